@@ -1,0 +1,3 @@
+from envkit import main
+
+raise SystemExit(main())

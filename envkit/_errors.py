@@ -1,0 +1,21 @@
+"""Errors that reach the user as a message, never as a traceback."""
+
+
+class EnvkitError(Exception):
+    """A failure, told as what was found and what to do next."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, next_step: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.next_step = next_step
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.next_step}".rstrip()
+
+
+class UsageError(EnvkitError):
+    """Bad usage or unreadable input."""
+
+    exit_status = 2

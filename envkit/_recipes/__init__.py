@@ -1,0 +1,1 @@
+"""The compatibility data in `recipes/`, as frozen values."""

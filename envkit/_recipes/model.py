@@ -1,0 +1,129 @@
+"""What the data says of frameworks, toolkits and cuDNN builds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+_LIBRARY_FILE = {
+    "linux-64": "lib{name}.so.{version}",
+    "win-64": "{name}64_{digits}.dll",
+    "osx-64": "lib{name}.{version}.dylib",
+}
+PLATFORMS = tuple(_LIBRARY_FILE)
+
+
+def library_file(name: str, version: str, platform: str) -> str:
+    """The name under which a CUDA library is loaded, such as `libcublas.so.11`."""
+    return _LIBRARY_FILE[platform].format(
+        name=name, version=version, digits=version.replace(".", "")
+    )
+
+
+def minor_of(version: Version) -> Version:
+    return Version(f"{version.major}.{version.minor}")
+
+
+@dataclass(frozen=True)
+class Span:
+    """An inclusive range of versions."""
+
+    first: Version
+    last: Version
+
+    def __contains__(self, version: Version) -> bool:
+        return self.first <= version <= self.last
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cap:
+    """A limit on a dependency that broke some releases after they were published."""
+
+    requirement: Requirement
+    releases: SpecifierSet
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Framework:
+    name: str
+    title: str
+    recipe: str
+    xla: SpecifierSet | None
+    same_cudnn_minor: SpecifierSet | None
+    pins_its_cuda: bool
+    caps: tuple[Cap, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """One published version on one platform, and what it was built against."""
+
+    framework: Framework
+    platform: str
+    version: Version
+    released: date
+    dist: str
+    extra: str | None
+    python: tuple[Version, ...]
+    cuda: Version | None
+    cudnn: Version | None
+    libraries: tuple[str, ...]
+    machine_code: tuple[Version, ...]
+    ptx: tuple[Version, ...]
+    wheels: tuple[Requirement, ...]
+    compiler: str | None
+    bazel: str | None
+    avoid: str | None
+
+    def __str__(self) -> str:
+        return f"{self.framework.title} {self.version}"
+
+    @property
+    def minor(self) -> Version:
+        return minor_of(self.version)
+
+    @property
+    def has_xla(self) -> bool:
+        return self._is_in(self.framework.xla)
+
+    @property
+    def needs_same_cudnn_minor(self) -> bool:
+        return self._is_in(self.framework.same_cudnn_minor)
+
+    @property
+    def caps(self) -> tuple[Cap, ...]:
+        return tuple(cap for cap in self.framework.caps if self._is_in(cap.releases))
+
+    def _is_in(self, releases: SpecifierSet | None) -> bool:
+        return releases is not None and self.version in releases
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolkit:
+    version: Version
+    driver: Mapping[str, str]
+    driver_floor: Mapping[str, str]
+    capabilities: Span
+    libraries: Mapping[str, str]
+    cudatoolkit: bool
+    wheels: Mapping[str, Version]
+    ptxas: Version | None
+
+    def library_files(self, platform: str) -> set[str]:
+        return {library_file(name, version, platform) for name, version in self.libraries.items()}
+
+    def wheel_name(self, component: str) -> str:
+        suffix = f"-cu{self.version.major}" if self.version.major < 13 else ""
+        return f"nvidia-{component}{suffix}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CudnnBuild:
+    version: Version
+    source: str
+    toolkits: Span
+    capabilities: Span

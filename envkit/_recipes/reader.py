@@ -1,0 +1,201 @@
+"""The one validating reader of a `recipes/` folder."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envkit._errors import UsageError
+from envkit._recipes.model import PLATFORMS, Cap, CudnnBuild, Framework, Release, Span, Toolkit
+from envkit._yaml import load_yaml
+
+_T = TypeVar("_T")
+_REQUIRED: Any = object()
+_HARDWARE_FILES = ("cuda.yaml", "gpus.yaml")
+
+
+@dataclass(frozen=True)
+class _Field:
+    parse: Callable[[Any], Any]
+    default: Any = _REQUIRED
+    inherited: bool = True
+
+
+def _of(kind: type[_T]) -> Callable[[Any], _T]:
+    def parse(value: Any) -> _T:
+        if not isinstance(value, kind):
+            # The usual cause is an unquoted 3.10, which YAML reads as the number 3.1.
+            raise ValueError(f"expected {kind.__name__}, found {value!r}")
+        return value
+
+    return parse
+
+
+def _list_of(parse: Callable[[Any], _T]) -> Callable[[Any], tuple[_T, ...]]:
+    return lambda values: tuple(map(parse, _of(list)(values)))
+
+
+def _map_of(parse: Callable[[Any], _T]) -> Callable[[Any], dict[str, _T]]:
+    return lambda values: {_text(key): parse(value) for key, value in _of(dict)(values).items()}
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(f"expected one of {', '.join(choices)}, found {value!r}")
+        return _text(value)
+
+    return parse
+
+
+_text = _of(str)
+
+
+def _version(value: Any) -> Version:
+    return Version(_text(value))
+
+
+def _span(value: Any) -> Span:
+    first, last = _list_of(_version)(value)
+    return Span(first, last)
+
+
+def _specifier(value: Any) -> SpecifierSet:
+    return SpecifierSet(_text(value))
+
+
+def _requirement(value: Any) -> Requirement:
+    return Requirement(_text(value))
+
+
+_FRAMEWORK = {
+    "framework": _Field(_text),
+    "title": _Field(_text),
+    "recipe": _Field(_text),
+    "xla": _Field(_specifier, None),
+    "same_cudnn_minor": _Field(_specifier, None),
+    "pins_its_cuda": _Field(_of(bool), False),
+    "caps": _Field(_of(list), []),
+    "releases": _Field(lambda rows: {_one_of(*PLATFORMS)(key): rows[key] for key in rows}),
+}
+_CAP = {
+    "requirement": _Field(_requirement, inherited=False),
+    "releases": _Field(_specifier, inherited=False),
+    "reason": _Field(_text, inherited=False),
+}
+_RELEASE = {
+    "versions": _Field(
+        lambda dates: {Version(key): day for key, day in _map_of(_of(date))(dates).items()},
+        inherited=False,
+    ),
+    "dist": _Field(_text),
+    "extra": _Field(_text, None),
+    "python": _Field(_list_of(_version)),
+    "cuda": _Field(_version, None),
+    "cudnn": _Field(_version, None),
+    "libraries": _Field(_list_of(_text), ()),
+    "machine_code": _Field(_list_of(_version), ()),
+    "ptx": _Field(_list_of(_version), ()),
+    "wheels": _Field(_list_of(_requirement), ()),
+    "compiler": _Field(_text, None),
+    "bazel": _Field(_text, None),
+    "avoid": _Field(_text, None, inherited=False),
+}
+_CUDA = {"toolkits": _Field(_of(list)), "cudnn": _Field(_of(list))}
+_TOOLKIT = {
+    "version": _Field(_version, inherited=False),
+    "driver": _Field(_map_of(_text), {}, inherited=False),
+    "driver_floor": _Field(_map_of(_text), {}),
+    "capabilities": _Field(_span),
+    "libraries": _Field(_map_of(_text)),
+    "cudatoolkit": _Field(_of(bool), False),
+    "wheels": _Field(_map_of(_version), {}, inherited=False),
+    "ptxas": _Field(_version, None),
+}
+_CUDNN = {
+    "version": _Field(_version, inherited=False),
+    "source": _Field(_one_of("conda", "wheel"), inherited=False),
+    "toolkits": _Field(_span, inherited=False),
+    "capabilities": _Field(_span, inherited=False),
+}
+
+
+def framework_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.yaml") if path.name not in _HARDWARE_FILES)
+
+
+def read_releases(path: Path) -> list[Release]:
+    """Every release in one framework's file, each platform's oldest first."""
+    head = _read_record(load_yaml(path), _FRAMEWORK, str(path))
+    tables = head.pop("releases")
+    caps = tuple(Cap(**row) for row in _read_rows(head.pop("caps"), _CAP, f"{path}: caps"))
+    framework = Framework(name=head.pop("framework"), caps=caps, **head)
+    releases = []
+    for platform, rows in tables.items():
+        for row in _read_rows(rows, _RELEASE, f"{path}: releases.{platform}"):
+            releases += [
+                Release(framework=framework, platform=platform, version=number, released=day, **row)
+                for number, day in row.pop("versions").items()
+            ]
+    return sorted(releases, key=lambda release: release.version)
+
+
+def read_cuda(path: Path) -> tuple[list[Toolkit], list[CudnnBuild]]:
+    head = _read_record(load_yaml(path), _CUDA, str(path))
+    toolkits = [
+        # Before minor-version compatibility, the driver shipped with a toolkit was its floor.
+        Toolkit(**{**row, "driver_floor": row["driver_floor"] or row["driver"]})
+        for row in _read_rows(head["toolkits"], _TOOLKIT, f"{path}: toolkits")
+    ]
+    builds = [CudnnBuild(**row) for row in _read_rows(head["cudnn"], _CUDNN, f"{path}: cudnn")]
+    return toolkits, builds
+
+
+def read_cards(path: Path) -> dict[str, Version]:
+    """Compute capabilities by card name."""
+    table = _parse(load_yaml(path), _map_of(_list_of(_text)), str(path))
+    return {
+        card: _parse(capability, _version, str(path))
+        for capability, cards in table.items()
+        for card in cards
+    }
+
+
+def _read_rows(rows: Any, fields: Mapping[str, _Field], where: str) -> Iterator[dict[str, Any]]:
+    above: dict[str, Any] = {}
+    for number, row in enumerate(_parse(rows, _of(list), where)):
+        record = _read_record(row, fields, f"{where}[{number}]", above)
+        above = {key: value for key, value in record.items() if fields[key].inherited}
+        yield record
+
+
+def _read_record(
+    raw: Any, fields: Mapping[str, _Field], where: str, above: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    record = {key: field.default for key, field in fields.items()} | dict(above or {})
+    for key, value in _parse(raw, _of(dict), where).items():
+        if key not in fields:
+            raise _invalid(where, f"unknown key {key!r}")
+        field = fields[key]
+        record[key] = (
+            field.default if value is None else _parse(value, field.parse, f"{where}.{key}")
+        )
+    if missing := [key for key, value in record.items() if value is _REQUIRED]:
+        raise _invalid(where, f"missing {', '.join(missing)}")
+    return record
+
+
+def _parse(value: Any, parse: Callable[[Any], _T], where: str) -> _T:
+    try:
+        return parse(value)
+    except (TypeError, ValueError) as error:
+        raise _invalid(where, str(error)) from error
+
+
+def _invalid(where: str, fault: str) -> UsageError:
+    return UsageError(f"{where}: {fault}.", "docs/recipes.md describes the format.")
