@@ -1,0 +1,1 @@
+"""The user's conda and pip settings, and where envkit keeps its caches."""
