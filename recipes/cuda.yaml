@@ -16,6 +16,7 @@ toolkits:
     capabilities: ["3.0", "7.0"]
     libraries: {cudart: "9.0", cublas: "9.0", cufft: "9.0", curand: "9.0", cusolver: "9.0",
       cusparse: "9.0"}
+    ptxas: "11.8"  # the one to borrow: cudatoolkit has none
   - version: "9.2"
     driver: {linux-64: "396.37", win-64: "398.26"}
     libraries: {cudart: "9.2", cublas: "9.2", cufft: "9.2", curand: "9.2", cusolver: "9.2",
@@ -30,8 +31,6 @@ toolkits:
     driver: {linux-64: "418.39", win-64: "418.96"}
     libraries: {cudart: "10.1", cublas: "10", cublasLt: "10", cufft: "10", curand: "10",
       cusolver: "10", cusparse: "10"}
-    # These toolkits have no ptxas package of their own.
-    ptxas: "11.8"
   - version: "10.2"
     driver: {linux-64: "440.33", win-64: "441.22"}
     libraries: {cudart: "10.2", cublas: "10", cublasLt: "10", cufft: "10", curand: "10",

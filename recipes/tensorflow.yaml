@@ -8,6 +8,7 @@
 framework: tensorflow
 title: TensorFlow
 recipe: tf
+distributions: [tensorflow, tensorflow-gpu, tensorflow-cpu]
 xla: ">=1.12"
 # Before 1.8, a cuDNN of a later minor is refused as incompatible.
 same_cudnn_minor: "<1.8"

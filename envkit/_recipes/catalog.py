@@ -86,7 +86,8 @@ class Catalog:
             pairs = zip(numbers, recipe.release.version.release, strict=False)
             return -likeness, [abs(wanted - known) for wanted, known in pairs]
 
-        return [recipe.name for recipe in sorted(reversed(pool), key=distance)[:3]]
+        pool.reverse()  # among equals, the newest first
+        return [recipe.name for recipe in sorted(pool, key=distance)[:3]]
 
 
 @functools.cache

@@ -52,6 +52,7 @@ class Framework:
     name: str
     title: str
     recipe: str
+    distributions: tuple[str, ...]
     xla: SpecifierSet | None
     same_cudnn_minor: SpecifierSet | None
     pins_its_cuda: bool

@@ -77,6 +77,7 @@ _FRAMEWORK = {
     "framework": _Field(_text),
     "title": _Field(_text),
     "recipe": _Field(_text),
+    "distributions": _Field(_list_of(_text), ()),
     "xla": _Field(_specifier, None),
     "same_cudnn_minor": _Field(_specifier, None),
     "pins_its_cuda": _Field(_of(bool), False),
