@@ -1,0 +1,49 @@
+"""A machine as plain values."""
+
+import platform
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+
+def host_platform() -> str:
+    """This machine's platform, as conda names it."""
+    system = {"Darwin": "osx", "Windows": "win"}.get(platform.system(), platform.system().lower())
+    processor = platform.machine().lower()
+    return f"{system}-{'64' if processor in ('x86_64', 'amd64') else processor}"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    capability: Version
+    name: str = ""
+
+    def __str__(self) -> str:
+        if self.name:
+            return f"{self.name} (capability {self.capability})"
+        return f"capability {self.capability}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    platform: str
+    gpus: tuple[Gpu, ...] = ()
+    driver: str | None = None
+    wsl: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        parts = [*map(str, dict.fromkeys(self.gpus))] or ["no GPU"]
+        return ", ".join([*parts, f"driver {self.driver}"] if self.driver else parts)
+
+    @property
+    def driver_platform(self) -> str:
+        """Whose driver numbers apply: WSL2 runs on the Windows driver."""
+        return "win-64" if self.wsl else self.platform
+
+    def driver_is_below(self, floor: str | None) -> bool:
+        """A driver given as a bare branch, such as 450, counts as the last of that branch."""
+        if not (self.driver and floor):
+            return False
+        have = Version(self.driver).release
+        return have < Version(floor).release[: len(have)]

@@ -1,0 +1,89 @@
+"""From a recipe's name or a set of filters to stacks."""
+
+from packaging.version import Version
+
+from envkit._errors import EnvkitError, UsageError
+from envkit._machine.model import Machine
+from envkit._plan.stack import Choices, Stack, accepts_cudnn, choose_stack, same_library_names
+from envkit._recipes.catalog import Catalog, Recipe
+from envkit._recipes.model import Release, minor_of
+
+
+def select_stack(catalog: Catalog, name: str, machine: Machine, choices: Choices) -> Stack:
+    """The named recipe's stack, or for a name with no version, the newest that works."""
+    recipes = catalog.candidates(name, machine.platform)
+    working = _working(catalog, recipes, machine, choices)
+    return working[0] if working else choose_stack(catalog, recipes[0], machine, choices)
+
+
+def refusal(catalog: Catalog, stack: Stack) -> EnvkitError:
+    """Why an unsupported stack is not built, and what to do instead."""
+    steps = ways_out(catalog, stack)
+    return EnvkitError(
+        "\n".join(f"{problem.message} [{problem.code}]" for problem in stack.problems),
+        "\n".join([*steps, "`--allow-unsupported` builds it anyway, for the CPU."]),
+    )
+
+
+def ways_out(catalog: Catalog, stack: Stack) -> list[str]:
+    steps = [problem.fix for problem in stack.problems if problem.fix]
+    if nearest := nearest_working(catalog, stack):
+        steps.insert(0, f"The nearest recipe that works: envkit create {nearest.name}")
+    if len({gpu.capability for gpu in stack.machine.gpus}) > 1:
+        steps.append(
+            "To build for only some of the GPUs, set CUDA_VISIBLE_DEVICES or give `--gpu`."
+        )
+    return steps or [f"No {stack.release.framework.title} release works on this machine."]
+
+
+def nearest_working(catalog: Catalog, stack: Stack) -> Recipe | None:
+    framework = stack.release.framework
+    recipes = catalog.candidates(f"{framework.recipe}-gpu", stack.machine.platform)
+    place = {recipe.release.minor: index for index, recipe in enumerate(recipes)}
+    working = _working(catalog, recipes, stack.machine, Choices(venv=stack.choices.venv))
+    return min(
+        (other.recipe for other in working),
+        key=lambda recipe: abs(place[recipe.release.minor] - place[stack.release.minor]),
+        default=None,
+    )
+
+
+def _working(
+    catalog: Catalog, recipes: list[Recipe], machine: Machine, choices: Choices
+) -> list[Stack]:
+    stacks = []
+    for recipe in recipes:
+        try:
+            stacks.append(choose_stack(catalog, recipe, machine, choices))
+        except UsageError:
+            continue  # it lacks that Python, or cannot go in a virtual environment
+    return [stack for stack in stacks if not stack.problems]
+
+
+def fitting_stacks(catalog: Catalog, machine: Machine) -> list[Stack]:
+    return _working(catalog, catalog.recipes(machine.platform), machine, Choices())
+
+
+def built_against(release: Release, cuda: Version | None, cudnn: Version | None) -> bool:
+    """Versions agree as far as both are given: 11 matches 11.2, and so does 11.2.2."""
+    return all(
+        wanted is None
+        or (known is not None and all(map(int.__eq__, wanted.release[:2], known.release)))
+        for wanted, known in ((cuda, release.cuda), (cudnn, release.cudnn))
+    )
+
+
+def can_load(
+    catalog: Catalog, release: Release, cuda: Version | None, cudnn: Version | None
+) -> bool:
+    """Whether a release accepts these versions, although it was built against earlier ones."""
+    if release.cuda is None or (cudnn and not accepts_cudnn(release, cudnn)):
+        return False
+    if cuda is None:
+        return True
+    known = [version for version in catalog.toolkits if version <= minor_of(cuda)]
+    if not known or known[-1] < release.cuda or known[-1].major != cuda.major:
+        return False
+    if cuda.major < 11 and known[-1] != minor_of(cuda):
+        return False  # until then, each minor had names of its own
+    return same_library_names(catalog.toolkits[release.cuda], catalog.toolkits[known[-1]])
