@@ -1,0 +1,55 @@
+"""Small operations on files and folders."""
+
+import os
+import shutil
+import stat
+import uuid
+from pathlib import Path
+
+
+def can_write(path: Path) -> bool:
+    """Whether a folder is writable, or could be made."""
+    nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace a file in one step, which also spares the cache's copy of a hard-linked file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def delete_tree(root: Path) -> None:
+    """Delete a folder if it exists, read-only parts included. Links are not followed."""
+    shutil.rmtree(root, ignore_errors=True)
+    if not root.exists():
+        return
+    root.chmod(stat.S_IRWXU)
+    for parent, folders, files in os.walk(root):
+        # Only Windows refuses to delete read-only files, whose mode other hard links share.
+        for name in folders + files if os.name == "nt" else folders:
+            if not (path := Path(parent, name)).is_symlink():
+                path.chmod(stat.S_IRWXU)
+    shutil.rmtree(root)
+
+
+def disk_use(root: Path) -> tuple[int, int]:
+    """The bytes under a folder, and how many of them deleting it would free."""
+    total = alone = 0
+    for parent, _, files in os.walk(root):
+        for name in files:
+            status = os.lstat(os.path.join(parent, name))
+            total += status.st_size
+            alone += status.st_size if status.st_nlink == 1 else 0
+    return total, alone
+
+
+def format_size(size: int) -> str:
+    if size >= 10**9:
+        return f"{size / 10**9:.1f} GB"
+    return f"{size / 10**6:.0f} MB" if size >= 10**6 else f"{size / 10**3:.0f} kB"

@@ -1,0 +1,30 @@
+"""All the settings that a solve or a build depends on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from envkit._settings.cache import Cache, find_cache
+from envkit._settings.conda import CondaSettings, read_conda_settings
+from envkit._settings.pip import PipSettings, read_pip_settings
+
+DEFAULT_CHANNEL = "conda-forge"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    conda: CondaSettings
+    pip: PipSettings
+    cache: Cache
+    channels: tuple[str, ...]
+    offline: bool
+
+
+def read_settings(extra_channels: Sequence[str] = (), *, offline: bool = False) -> Settings:
+    conda = read_conda_settings()
+    return Settings(
+        conda=conda,
+        pip=read_pip_settings(),
+        cache=find_cache(conda),
+        channels=tuple(dict.fromkeys([DEFAULT_CHANNEL, *extra_channels])),
+        offline=offline,
+    )
