@@ -1,0 +1,218 @@
+"""Build this environment's private CUDA layout, the folder that XLA and the loader are given.
+
+The activation hooks run this file when the layout is missing or older than the installed packages.
+It needs only the standard library of Python 3.5. Each link is replaced atomically, so any number
+of copies can run at once.
+"""
+
+import contextlib
+import filecmp
+import glob
+import json
+import os
+import re
+import shutil
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, Iterator, Tuple
+
+WINDOWS = os.name == "nt"
+HERE = os.path.dirname(os.path.abspath(__file__))
+PREFIX = os.path.dirname(os.path.dirname(HERE))
+ROOT = os.path.join(PREFIX, "share", "envkit", "cuda")
+STAMP = os.path.join(ROOT, "stamp")
+LIBDEVICE = os.path.join("nvvm", "libdevice", "libdevice.10.bc")
+FOLDERS = ("bin", "lib", os.path.dirname(LIBDEVICE))
+
+if WINDOWS:
+    SITE_PACKAGES = os.path.join(PREFIX, "Lib", "site-packages")
+    CONDA_ROOT = os.path.join(PREFIX, "Library")
+    LIBRARIES, EXE = "bin", ".exe"
+else:
+    SITE_PACKAGES = os.path.join(
+        PREFIX, "lib", "python%d.%d" % sys.version_info[:2], "site-packages"
+    )
+    CONDA_ROOT = PREFIX
+    LIBRARIES, EXE = "lib", ""
+
+SHARED_LIBRARY = re.compile(r"\.(so[.\d]*|dll)$")
+CUDA_LIBRARY = re.compile(
+    r"(lib)?(cu(dart|blas|dnn|fft|pti|rand|solver|sparse)|nccl"
+    r"|nv(infer|JitLink|onnxparser|perf|rtc|ToolsExt|vm))|zlibwapi"
+)
+# The driver must be the machine's own, and nvblas would take over the CPU's BLAS calls.
+NEVER_LINKED = re.compile(r"lib(cuda\.|nvidia-|nvblas)|nv(cuda|ml|blas)")
+
+
+def read_manifest():
+    # type: () -> Dict[str, Any]
+    try:
+        with open(os.path.join(HERE, "manifest.json"), encoding="utf-8") as file:
+            return dict(json.load(file))
+    except FileNotFoundError:
+        return {}
+
+
+def is_fresh():
+    # type: () -> bool
+    """The test that each hook makes before it starts Python."""
+    watched = [SITE_PACKAGES] + [os.path.join(ROOT, folder) for folder in FOLDERS]
+    if os.path.isdir(os.path.join(PREFIX, "conda-meta")):
+        watched.append(os.path.join(PREFIX, "conda-meta"))
+    try:
+        return max(map(os.path.getmtime, watched)) <= os.path.getmtime(STAMP)
+    except OSError:
+        return False
+
+
+def build(note=""):
+    # type: (str) -> None
+    """Make the layout match the packages. The cmd hook keeps a `note` of its own in the stamp."""
+    links = wanted_links(read_manifest())
+    for folder in FOLDERS:
+        os.makedirs(os.path.join(ROOT, folder), exist_ok=True)
+        for name in os.listdir(os.path.join(ROOT, folder)):
+            if os.path.join(folder, name) not in links:
+                remove(os.path.join(ROOT, folder, name))
+    for name, source in links.items():
+        link(source, os.path.join(ROOT, name))
+    if not WINDOWS:
+        # Lets a hook watch site-packages without knowing the version of Python.
+        link(SITE_PACKAGES, os.path.join(ROOT, "packages"))
+        offer_ptxas(os.path.join("bin", "ptxas") in links)
+    point_pip_at_caps()
+    with open(STAMP, "w") as stamp:
+        stamp.write(note + "\n")
+
+
+def wanted_links(manifest):
+    # type: (Dict[str, Any]) -> Dict[str, str]
+    """Each file of the layout, with the file that it stands for."""
+    roots = [CONDA_ROOT] + sorted(
+        glob.glob(os.path.join(glob.escape(SITE_PACKAGES), "nvidia", "*"))
+    )
+    if manifest.get("cuda_source") == "wheel":
+        roots.append(roots.pop(0))
+    offers = [offer for root in roots for offer in files_under(root)]
+    offers += [
+        (os.path.join(LIBRARIES, os.path.basename(path)), path)
+        for path in manifest.get("external_libraries", ())
+    ]
+    links = {}  # type: Dict[str, str]
+    for name, source in offers:
+        if os.path.isfile(source) and not is_driver_or_stub(source):
+            links.setdefault(name, source)
+            if os.path.basename(name).startswith("libnvrtc.so."):
+                # cuDNN opens it by its bare name, which the wheels leave out.
+                links.setdefault(os.path.join(LIBRARIES, "libnvrtc.so"), source)
+    return links
+
+
+def files_under(root):
+    # type: (str) -> Iterator[Tuple[str, str]]
+    """Where a conda prefix or one NVIDIA wheel may keep the files of the layout."""
+    folder = os.path.join(root, LIBRARIES)
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        # A wheel's folder is all CUDA. conda's also has OpenSSL, which breaks the system's ssh.
+        if SHARED_LIBRARY.search(name) and (root != CONDA_ROOT or CUDA_LIBRARY.match(name)):
+            yield os.path.join(LIBRARIES, name), os.path.join(folder, name)
+    yield LIBDEVICE, os.path.join(root, LIBDEVICE)
+    yield LIBDEVICE, os.path.join(folder, os.path.basename(LIBDEVICE))
+    for tool in ("ptxas", "nvlink"):
+        name = os.path.join("bin", tool + EXE)
+        if not leads_into_layout(os.path.join(root, name)):
+            yield name, os.path.join(root, name)
+
+
+def is_driver_or_stub(path):
+    # type: (str) -> bool
+    folder, name = os.path.split(os.path.realpath(path))
+    return os.path.basename(folder) == "stubs" or bool(NEVER_LINKED.match(name))
+
+
+def leads_into_layout(path):
+    # type: (str) -> bool
+    if not os.path.islink(path):
+        return False
+    target = os.path.join(os.path.dirname(path), os.readlink(path))
+    return os.path.normpath(target).startswith(ROOT + os.sep)
+
+
+def offer_ptxas(available):
+    # type: (bool) -> None
+    """Link ptxas into the environment's own bin, so that the hooks can mostly leave PATH alone.
+
+    On `conda activate OTHER`, conda restores the PATH that it saw before the deactivation hooks
+    ran, so an entry of ours would put this ptxas ahead of the other environment's.
+    """
+    path = os.path.join(PREFIX, "bin", "ptxas")
+    if available and not os.path.lexists(path):
+        link(os.path.join(ROOT, "bin", "ptxas"), path)
+    elif not available and leads_into_layout(path):
+        remove(path)
+
+
+def point_pip_at_caps():
+    # type: () -> None
+    """pip takes no path relative to its settings, so this one is renewed when the prefix moves."""
+    location = os.path.join(HERE, "constraints.txt")
+    if not os.path.exists(location):
+        return
+    if re.search(r"[^!-~]|=", location):
+        import pathlib
+
+        location = pathlib.Path(location).as_uri()  # pip splits the setting at white space
+    path = os.path.join(PREFIX, "pip.ini" if WINDOWS else "pip.conf")
+    try:
+        with open(path, "rb") as file:
+            old = file.read()
+    except FileNotFoundError:
+        old = b""
+    encoded = location.encode("ascii")
+    new = re.sub(rb"[^\s=]*[/\\]envkit[/\\]constraints\.txt(?!\S)", lambda _: encoded, old)
+    new = new or b"[install]\nconstraint = " + encoded + b"\n"
+    if new != old:
+        with open(scratch_for(path), "wb") as scratch:
+            scratch.write(new)
+        os.replace(scratch.name, path)
+
+
+def link(source, path):
+    # type: (str, str) -> None
+    scratch = scratch_for(path)
+    if WINDOWS:  # where symbolic links need administrator rights
+        if os.path.exists(path) and filecmp.cmp(path, source):
+            return
+        try:
+            os.link(source, scratch)
+        except OSError:
+            shutil.copy2(source, scratch)
+    else:
+        if source.startswith(PREFIX + os.sep):
+            source = os.path.relpath(source, os.path.dirname(path))  # survives a clone or rename
+        if os.path.islink(path) and os.readlink(path) == source:
+            return
+        os.symlink(source, scratch)
+    os.replace(scratch, path)
+
+
+def scratch_for(path):
+    # type: (str) -> str
+    """A name outside the folders that another run may be pruning."""
+    return os.path.join(ROOT, ".%s.%s" % (os.path.basename(path), os.urandom(6).hex()))
+
+
+def remove(path):
+    # type: (str) -> None
+    with contextlib.suppress(FileNotFoundError):  # another run may be first
+        os.remove(path)
+
+
+if __name__ == "__main__":
+    try:
+        if os.access(PREFIX, os.W_OK):
+            build(*sys.argv[1:2])
+    except (OSError, ValueError) as error:
+        sys.exit("envkit: cannot build the CUDA layout in %s: %s" % (ROOT, error))

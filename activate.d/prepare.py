@@ -1,0 +1,70 @@
+"""Do in a running Python what the activation hooks do in a shell. The start-up shim calls this."""
+
+import contextlib
+import ctypes
+import os
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Each after the libraries that it needs, so that none of those is taken from the system.
+LOAD_ORDER = (
+    "nvJitLink cudart nvrtc-builtins nvrtc cublasLt cublas cusparse cufft curand cusolver cupti "
+    "nccl cudnn cudnn_ops_infer cudnn_ops_train cudnn_cnn_infer cudnn_cnn_train cudnn_adv_infer "
+    "cudnn_adv_train cudnn_graph cudnn_ops cudnn_cnn cudnn_adv cudnn_heuristic cudnn_engines.*"
+)
+
+
+def prepare(layout, framework, loader_path):
+    # type: (Any, str, str) -> None
+    was_fresh = layout.is_fresh()
+    if not was_fresh and os.access(layout.PREFIX, os.W_OK):
+        layout.build()
+    libraries = os.path.join(layout.ROOT, layout.LIBRARIES)
+    if not os.path.isdir(libraries):
+        raise OSError("%s is missing, and the environment is read-only" % layout.ROOT)
+
+    put_first("PATH", os.path.join(layout.ROOT, "bin"))
+    if os.path.exists(os.path.join(layout.ROOT, layout.LIBDEVICE)):
+        point_xla_at(layout.ROOT)
+    for name, value in layout.read_manifest().get("variables", {}).items():
+        os.environ.setdefault(name, value)
+
+    if hasattr(os, "add_dll_directory"):
+        os.add_dll_directory(libraries)
+    if not layout.WINDOWS:
+        put_first("LD_LIBRARY_PATH", libraries)  # for child processes
+        activated = was_fresh and loader_path.split(":")[0] == libraries
+        if not activated and framework != "torch":  # which loads its own
+            preload(libraries)
+
+
+def put_first(variable, entry):
+    # type: (str, str) -> None
+    value = os.environ.get(variable)
+    others = [other for other in value.split(os.pathsep) if other != entry] if value else []
+    os.environ[variable] = os.pathsep.join([entry] + others)
+
+
+def point_xla_at(root):
+    # type: (str) -> None
+    flags = os.environ.get("XLA_FLAGS", "")
+    quoted = '"%s"' % re.sub(r'(["\\])', r"\\\1", root) if "'" in root else "'%s'" % root
+    flag = "--xla_gpu_cuda_data_dir=" + quoted
+    names_a_file = flags.strip() and not flags.strip().startswith("-")
+    if not names_a_file and not flags.endswith(flag):
+        os.environ["XLA_FLAGS"] = flags + " " + flag if flags else flag
+
+
+def preload(folder):
+    # type: (str) -> None
+    """It is too late to change the search path, but a library already loaded is found by name."""
+    names = sorted(os.listdir(folder))
+    for stem in LOAD_ORDER.split():
+        for name in names:
+            if re.match(r"lib%s\.so\." % stem, name):
+                # The framework itself reports a library that it needs and cannot load.
+                with contextlib.suppress(OSError):
+                    ctypes.CDLL(os.path.join(folder, name))

@@ -1,0 +1,1 @@
+"""The files that make an environment repair itself on activation."""
