@@ -1,0 +1,119 @@
+"""The embedded engine: py-rattler for conda packages and uv for wheels, side by side."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from envkit import _child
+from envkit._engines import conda_meta
+from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
+from envkit._engines.pip import install_with_pip
+from envkit._engines.uv import Uv
+from envkit._engines.virtual_packages import virtual_packages
+from envkit._errors import EnvkitError
+from envkit._lock.model import CondaPackage, Lock
+from envkit._progress import Arrival, Progress
+from envkit._settings.settings import Settings
+
+_UNSOLVABLE = 3  # as in the worker, which is not imported: py-rattler must stay out of this process
+_LARGE = 64 * 10**6
+
+
+class EmbeddedEngine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def solve(
+        self, specs: Sequence[str], constraints: Sequence[str], platform: str
+    ) -> list[CondaPackage]:
+        with self._worker(
+            action="solve",
+            specs=specs,
+            constraints=constraints,
+            platform=platform,
+            virtual_packages=virtual_packages(platform),
+            cache=str(self._settings.cache.conda_indexes),
+        ) as wait:
+            outcome = wait()
+        if outcome.status == _UNSOLVABLE:
+            raise unsolvable("conda packages", outcome.complaint)
+        if outcome.status:
+            raise self._failure("read the conda channels", outcome)
+        return [CondaPackage(record) for record in json.loads(outcome.stdout)]
+
+    def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
+        # uv needs only Python, so it can work while the large libraries are still unpacking.
+        large = [
+            package
+            for package in lock.conda
+            if package.size > _LARGE and not package.is_python_package and package.name != "python"
+        ]
+        small = [package for package in lock.conda if package not in large]
+        with self._installing(small, small, f"{len(small)} conda packages", prefix, progress):
+            pass
+        names = ", ".join(package.name for package in large)
+        with self._installing(lock.conda, large, names, prefix, progress):
+            if lock.left_to_pip:
+                install_with_pip(lock, prefix, self._settings, progress)
+            else:
+                Uv(self._settings).install(lock.pip, prefix, progress)
+        conda_meta.complete(prefix, lock, specs, self._settings.cache)
+
+    @contextlib.contextmanager
+    def _installing(
+        self,
+        wanted: Sequence[CondaPackage],
+        new: Sequence[CondaPackage],
+        what: str,
+        prefix: Path,
+        progress: Progress,
+    ) -> Iterator[None]:
+        """Bring the prefix to `wanted`, in the background while the block runs."""
+        if not new:
+            yield
+            return
+        if self._settings.offline:
+            conda_meta.require_cached(new, self._settings.cache)
+        with (
+            progress.fetching(what, {package.name: package.size for package in new}) as arrival,
+            self._worker(
+                arrival,
+                action="install",
+                records=[package.record for package in wanted],
+                prefix=str(prefix),
+                cache=str(self._settings.cache.conda_packages),
+            ) as wait,
+        ):
+            yield
+            if (outcome := wait()).status:
+                raise self._failure(f"install {what}", outcome)
+
+    def _worker(
+        self, arrival: Arrival | None = None, **request: Any
+    ) -> contextlib.AbstractContextManager[Callable[[], _child.Outcome]]:
+        def on_line(line: str) -> bool:
+            if is_progress := line.startswith('@["') and arrival is not None:
+                arrival(*json.loads(line[1:]))
+            return is_progress
+
+        conda = self._settings.conda
+        request |= {
+            "channels": [*map(conda.channel_addresses, self._settings.channels)],
+            "verify_tls": conda.verifies_tls,
+            "offline": self._settings.offline,
+        }
+        return _child.started(
+            [sys.executable, Path(__file__).with_name("rattler_worker.py")],
+            env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
+            stdin=json.dumps(request),
+            on_line=on_line,
+        )
+
+    def _failure(self, doing: str, outcome: _child.Outcome) -> EnvkitError:
+        error = failure(doing, outcome)
+        if self._settings.conda.values.get("client_ssl_cert"):
+            error.next_step = "Only `--engine conda` can present your `client_ssl_cert`."
+        return error

@@ -1,0 +1,75 @@
+"""What an engine does, and how it fails."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from envkit._child import Outcome
+from envkit._errors import EnvkitError
+from envkit._lock.model import CondaPackage, Lock
+from envkit._progress import Progress
+
+
+class Unsolvable(EnvkitError):
+    """The packages asked for cannot be had together."""
+
+
+class Engine(Protocol):
+    def solve(
+        self, specs: Sequence[str], constraints: Sequence[str], platform: str
+    ) -> list[CondaPackage]: ...
+
+    def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
+        """Install both halves of a lock. `specs` go into conda's history as what was asked for."""
+
+
+# By what the tools say. The first match wins.
+_NEXT_STEPS = {
+    ("no space left", "quota exceeded"): (
+        "Free some space: `envkit clean` empties the caches, and ENVKIT_CACHE_DIR moves them."
+    ),
+    ("hash mismatch", "hash_mismatch", "checksum", "do not match the hashes"): (
+        "The download is not the file that was locked. Try again; if it recurs, check your mirror."
+    ),
+    ("certificate", "unknownissuer"): (
+        "Name your certificate authority in `ssl_verify` (.condarc) and `cert` (pip.conf)."
+    ),
+    ("failed to build", "building wheel"): (
+        "That package has no wheel for this Python. Pin a version that has one, or take it from "
+        "conda-forge as `conda-forge::NAME`."
+    ),
+    ("offline", "connectivity is disabled", "no usable repodata cache"): (
+        "Run the same command once without `--offline`, to fill the cache."
+    ),
+}
+
+
+def failure(doing: str, outcome: Outcome) -> EnvkitError:
+    said = outcome.complaint.lower()
+    next_step = next(
+        (step for signs, step in _NEXT_STEPS.items() if any(sign in said for sign in signs)),
+        "Check the network and the mirrors and proxies in .condarc and pip.conf, then try again.",
+    )
+    return EnvkitError(f"Could not {doing}:\n{outcome.complaint}", next_step)
+
+
+def unsolvable(what: str, explanation: str) -> Unsolvable:
+    return Unsolvable(
+        f"The {what} cannot be had together:\n{explanation}",
+        "Check their names, loosen the versions that you asked for, or try another `--python`.",
+    )
+
+
+def tls_variables(ca_bundle: str | None) -> dict[str, str]:
+    """uv and rattler read OpenSSL's variables, and not those of requests."""
+    if not ca_bundle:
+        return {}
+    return {"SSL_CERT_DIR" if Path(ca_bundle).is_dir() else "SSL_CERT_FILE": ca_bundle}
+
+
+def proxy_variables(proxies: dict[str, str]) -> dict[str, str]:
+    return {
+        spelling(f"{scheme}_proxy"): address
+        for scheme, address in proxies.items()
+        for spelling in (str.lower, str.upper)
+    }

@@ -1,0 +1,40 @@
+"""Installing with the environment's own pip, which reads the user's settings itself."""
+
+import tempfile
+from pathlib import Path
+
+from envkit import _child
+from envkit._engines.engine import failure
+from envkit._lock.environment_file import requirements_txt
+from envkit._lock.model import Lock
+from envkit._prefix.paths import python_of
+from envkit._progress import Progress
+from envkit._settings.settings import Settings
+
+# Settings that would send the packages somewhere else, or stop pip outside a virtual environment.
+_OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PYTHONNOUSERSITE": "1"}
+
+
+def install_with_pip(lock: Lock, prefix: Path, settings: Settings, progress: Progress) -> None:
+    # pip wants a hash for every requirement in a run or for none, and a checkout has none.
+    runs = [
+        (["--no-deps"], requirements_txt(each for each in lock.pip if each.hashes)),
+        (["--no-deps"], requirements_txt(each for each in lock.pip if not each.hashes)),
+        ([], "\n".join(lock.left_to_pip)),
+    ]
+    what = f"{len(lock.pip)} pip packages" if lock.pip else "the pip packages"
+    sizes = {package.name: package.size for package in lock.pip}
+    with progress.fetching(what, sizes), tempfile.TemporaryDirectory() as folder:
+        for options, text in runs:
+            if not text:
+                continue
+            Path(folder, "requirements.txt").write_text(text, "utf-8-sig")
+            Path(folder, "caps.txt").write_text("\n".join(lock.caps_for_pip), "utf-8")
+            command = ["-m", "pip", "install", "-r", "requirements.txt", "-c", "caps.txt", *options]
+            outcome = _child.run(
+                [python_of(prefix), *command, *["--no-index"] * settings.offline],
+                env={**_OVERRIDES, "PYTHONPATH": ""},
+                cwd=Path(folder),
+            )
+            if outcome.status:
+                raise failure(f"install {what}", outcome)

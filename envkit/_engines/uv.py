@@ -1,0 +1,157 @@
+"""uv, told everything that pip's settings would have told pip."""
+
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import uv
+from packaging.version import Version
+
+from envkit import _child
+from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
+from envkit._engines.virtual_packages import PORTABLE_GLIBC
+from envkit._lock.environment_file import requirements_txt
+from envkit._lock.model import PipPackage
+from envkit._machine.model import host_platform
+from envkit._prefix.paths import python_of
+from envkit._progress import Progress
+from envkit._settings.settings import Settings
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+OLDEST_UV_PYTHON = Version("3.6")
+_TARGETS = {
+    "linux-64": f"x86_64-manylinux_{PORTABLE_GLIBC.replace('.', '_')}",
+    "win-64": "x86_64-pc-windows-msvc",
+    "osx-64": "x86_64-apple-darwin",
+}
+
+
+class Uv:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def resolve(
+        self,
+        requirements: Sequence[str],
+        *,
+        constraints: Sequence[str],
+        excluded: Sequence[str],
+        python: Version,
+        platform: str,
+    ) -> list[PipPackage]:
+        arguments = [
+            *("pip", "compile", "requirements.in", "--format=pylock.toml", "--quiet"),
+            *("--constraints=constraints.txt", "--excludes=excludes.txt"),
+            *(f"--python={sys.executable}", f"--python-version={python}"),
+            *self._index_arguments(),
+        ]
+        if platform != host_platform():
+            arguments.append(f"--python-platform={_TARGETS[platform]}")
+        files = {
+            "requirements.in": "\n".join(requirements),
+            "constraints.txt": "\n".join(constraints),
+            "excludes.txt": "\n".join(excluded),
+        }
+        outcome = self.run(arguments, files)
+        if "No solution found" in outcome.stderr and not self._settings.offline:
+            raise unsolvable("pip packages", outcome.complaint)
+        if outcome.status:
+            raise failure("resolve the pip packages", outcome)
+        return [*map(_read_package, tomllib.loads(outcome.stdout).get("packages", ()))]
+
+    def install(self, packages: Sequence[PipPackage], prefix: Path, progress: Progress) -> None:
+        if not packages:
+            return
+        what = f"{len(packages)} pip packages"
+        with progress.fetching(what, {each.name: each.size for each in packages}) as arrival:
+
+            def on_line(line: str) -> bool:
+                if match := re.match(r"\s*Download(ed|ing) (\S+)", line):
+                    arrival(match[2], None if match[1] == "ed" else 0)
+                return bool(match)
+
+            outcome = self.run(
+                [
+                    *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
+                    f"--python={python_of(prefix)}",
+                    *self._index_arguments(),
+                ],
+                {"requirements.txt": requirements_txt(packages)},
+                on_line,
+            )
+            if outcome.status:
+                raise failure(f"install {what}", outcome)
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        files: Mapping[str, str] | None = None,
+        on_line: Callable[[str], bool] = lambda line: False,
+    ) -> _child.Outcome:
+        # In an empty folder, so that no project's pyproject.toml has a say.
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (files or {}).items():
+                Path(folder, name).write_text(text, "utf-8")
+            command = [uv.find_uv_bin(), "--color=never", *arguments]
+            return _child.run(command, env=self._variables(), cwd=Path(folder), on_line=on_line)
+
+    def _index_arguments(self) -> list[str]:
+        # pip merges its indexes; uv would stop at the first that has a package.
+        return ["--index-strategy=unsafe-best-match", *["--no-index"] * self._settings.pip.no_index]
+
+    def _variables(self) -> dict[str, str]:
+        """Variables, not arguments, since other users can read a process's arguments."""
+        pip = self._settings.pip
+        variables = {
+            "UV_CACHE_DIR": str(self._settings.cache.wheels),
+            "UV_OFFLINE": "1" if self._settings.offline else None,
+            "UV_INDEX_URL": pip.index_url,
+            "UV_EXTRA_INDEX_URL": " ".join(pip.extra_index_urls),
+            "UV_FIND_LINKS": ",".join(filter(_may_exist, pip.find_links)),
+            "UV_INSECURE_HOST": " ".join(pip.trusted_hosts),
+            "UV_HTTP_TIMEOUT": (pip.timeout or "").partition(".")[0],
+            "SSL_CLIENT_CERT": pip.client_cert,
+        }
+        conda = self._settings.conda
+        proxies = dict.fromkeys(("http", "https"), pip.proxy) if pip.proxy else conda.proxies
+        return {
+            **{name: value for name, value in variables.items() if value},
+            **tls_variables(pip.cert or conda.ca_bundle),
+            **proxy_variables(proxies),
+        }
+
+
+def _may_exist(location: str) -> bool:
+    """pip passes over a missing folder of wheels, where uv would stop."""
+    return "://" in location or Path(location).exists()
+
+
+def _read_package(entry: Mapping[str, Any]) -> PipPackage:
+    """One package of a pylock.toml."""
+    source = entry.get("vcs") or entry.get("archive") or entry.get("directory")
+    url = None
+    if source:
+        url = source.get("url") or Path(source["path"]).as_uri()
+        if "vcs" in entry:
+            url = f"{source['type']}+{url}@{source['commit-id']}"
+        if folder := source.get("subdirectory"):
+            url += f"#subdirectory={folder}"
+
+    wheels = entry.get("wheels", [])
+    files = [*wheels, *filter(None, (entry.get("sdist"), entry.get("archive")))]
+    digests = [file.get("hashes", {}).get("sha256") for file in files]
+    return PipPackage(
+        name=entry["name"],
+        version=entry.get("version"),
+        url=url,
+        # A file with no known hash would be refused for not matching the others'.
+        hashes=tuple(sorted({f"sha256:{digest}" for digest in digests})) if all(digests) else (),
+        size=max((file.get("size", 0) for file in wheels or files), default=0),
+    )

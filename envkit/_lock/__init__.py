@@ -1,0 +1,1 @@
+"""From a plan to exact packages, and the files that record them."""

@@ -1,0 +1,1 @@
+"""Environments on disk: finding, building, using and removing them."""

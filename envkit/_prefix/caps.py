@@ -1,0 +1,68 @@
+"""The limits that stay in an environment, for a later `conda install` or `pip install`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from envkit._hooks.files import SCRIPTS
+from envkit._lock.conda_syntax import conda_spec
+from envkit._plan.packages import Pin, Plan
+from envkit._recipes.model import minor_of
+
+CONSTRAINTS = SCRIPTS / "constraints.txt"
+PINNED = PurePosixPath("conda-meta/pinned")
+
+_HEADER = "# Written by envkit. To lift a limit, delete its line here and in {other}.\n"
+
+
+def cap_files(plan: Plan, framework_requires: Iterable[str]) -> dict[PurePosixPath, bytes]:
+    """pip forgets an installed package's own limits when it upgrades another, so add those."""
+    pip = _merged([*plan.pip, *plan.caps, *_upper_bounds(plan, framework_requires)])
+    files = {CONSTRAINTS: _HEADER.format(other=PINNED) + _lines(pip)}
+    if plan.conda:
+        conda = [pin for pin in plan.conda if pin.reason] + [
+            Pin(conda_spec(pin.spec), pin.reason)
+            for pin in pip
+            if not pin.name.startswith("nvidia")
+        ]
+        files[PINNED] = _HEADER.format(other=CONSTRAINTS) + _lines(conda)
+    return {path: text.encode() for path, text in files.items()}
+
+
+def _upper_bounds(plan: Plan, requires: Iterable[str]) -> list[Pin]:
+    python = plan.stack.python
+    marker_values = {
+        "python_version": str(minor_of(python)),
+        "python_full_version": str(python),
+        "extra": "",
+    }
+    pins = []
+    for text in requires:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        applies = requirement.marker is None or requirement.marker.evaluate(marker_values)
+        if applies and any(each.operator[0] in "<=~" for each in requirement.specifier):
+            pins.append(Pin(text, f"{plan.stack.release} requires it"))
+    return pins
+
+
+def _merged(pins: Sequence[Pin]) -> list[Pin]:
+    """One bare `name` and specifier for each package, under the first reason given."""
+    merged: dict[str, tuple[SpecifierSet, str]] = {}
+    for pin in pins:
+        specifier, reason = merged.get(pin.name, (SpecifierSet(), pin.reason))
+        merged[pin.name] = specifier & Requirement(pin.spec).specifier, reason
+    return [Pin(f"{name}{specifier}", reason) for name, (specifier, reason) in merged.items()]
+
+
+def _lines(pins: Iterable[Pin]) -> str:
+    # Comments get lines of their own: micromamba takes no others.
+    text, last_reason = "", None
+    for pin in pins:
+        text += f"{pin.spec}\n" if pin.reason == last_reason else f"# {pin.reason}\n{pin.spec}\n"
+        last_reason = pin.reason
+    return text

@@ -1,0 +1,74 @@
+"""Running a command in an environment, activated as conda would, but without conda."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from envkit._errors import EnvkitError
+from envkit._hooks.files import SCRIPTS
+from envkit._prefix.paths import bin_of, is_conda_environment
+from envkit._signals import on_stop
+
+# The command is held in the arguments of the outer script, where no hook's `set --` can reach it.
+_SOURCE_HOOKS = """
+activate() { for hook in "$1"/*.sh; do [ ! -f "$hook" ] || . "$hook"; done; }
+activate "$1" >&2 </dev/null
+shift
+exec "$@"
+"""
+
+
+def activated_command(prefix: Path, command: Sequence[str | Path]) -> list[str]:
+    """The command, wrapped so that it runs after the environment's activation hooks."""
+    hooks = prefix / ("etc/conda" if is_conda_environment(prefix) else SCRIPTS) / "activate.d"
+    shell = shutil.which("bash") or "/bin/sh"  # many packages' hooks assume bash
+    return [shell, "-c", _SOURCE_HOOKS, "envkit", str(hooks), *map(str, command)]
+
+
+def activation_variables(prefix: Path) -> dict[str, str]:
+    """What `conda activate --stack`, or a virtual environment's script, sets before any hook."""
+    variables = {"PATH": f"{bin_of(prefix)}{os.pathsep}{os.getenv('PATH') or os.defpath}"}
+    if not is_conda_environment(prefix):
+        return variables | {"VIRTUAL_ENV": str(prefix)}
+    level = int(text) if (text := os.getenv("CONDA_SHLVL", "")).isdecimal() else 0
+    if level and (active := os.getenv("CONDA_PREFIX")):
+        variables |= {f"CONDA_PREFIX_{level}": active, f"CONDA_STACKED_{level + 1}": "true"}
+    variables |= {
+        "CONDA_PREFIX": str(prefix),
+        "CONDA_DEFAULT_ENV": prefix.name,
+        "CONDA_PROMPT_MODIFIER": f"({prefix.name}) ",
+        "CONDA_SHLVL": str(level + 1),
+    }
+    return variables | _configured_variables(prefix)
+
+
+def _configured_variables(prefix: Path) -> dict[str, str]:
+    """Those that packages declare, then those from `conda env config vars`."""
+    variables: dict[str, str] = {}
+    for path in (*sorted(prefix.glob("etc/conda/env_vars.d/*")), *prefix.glob("conda-meta/state")):
+        try:
+            stored = json.loads(path.read_bytes())
+            variables |= stored.get("env_vars", {}) if path.name == "state" else stored
+        except ValueError as error:
+            raise EnvkitError(f"{path} is damaged: {error}.", "Correct or delete it.") from error
+    return {name: str(value) for name, value in variables.items() if value != "***unset***"}
+
+
+def run_activated(
+    prefix: Path, command: Sequence[str | Path], variables: dict[str, str] | None = None
+) -> int:
+    """Run it on this terminal, and return its exit status as a shell would."""
+    environment = {**os.environ, **activation_variables(prefix), **(variables or {})}
+    process = subprocess.Popen(activated_command(prefix, command), env=environment)
+
+    def forward(number: int) -> None:
+        if number != signal.SIGINT or not os.isatty(0):  # a terminal tells the child itself
+            process.send_signal(number)
+
+    with on_stop(forward):
+        status = process.wait()
+    return 128 - status if status < 0 else status

@@ -1,0 +1,52 @@
+"""envkit's record of an environment, which the layout script and the shim also read."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from envkit._errors import EnvkitError
+from envkit._hooks.files import SCRIPTS
+from envkit._plan.packages import Plan
+
+FORMAT = 1
+MANIFEST = SCRIPTS / "manifest.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    recipe: str | None = None
+    cuda_source: str = "conda"
+    variables: Mapping[str, str] = field(default_factory=dict)
+    external_libraries: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Manifest":
+        return cls(
+            recipe=plan.stack.recipe.name,
+            cuda_source="wheel" if plan.stack.source in ("wheel", "framework") else "conda",
+            variables=plan.variables,
+            external_libraries=plan.external_libraries,
+        )
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+
+def read_manifest(prefix: Path) -> Manifest | None:
+    path = prefix / MANIFEST
+    if not path.exists():
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise EnvkitError(
+                f"{path} has format {stored['format']}, and this envkit reads up to {FORMAT}.",
+                "Upgrade envkit.",
+            )
+        stored["external_libraries"] = tuple(stored["external_libraries"])
+        return Manifest(**{each.name: stored[each.name] for each in fields(Manifest)})
+    except (ValueError, KeyError, TypeError) as error:
+        raise EnvkitError(
+            f"{path} is damaged: {error}.", "Rebuild the environment with `envkit create --force`."
+        ) from error

@@ -1,0 +1,107 @@
+"""Changing a prefix so that a failure, or even a kill, loses nothing.
+
+An environment cannot be built elsewhere and moved, so it is built in place under a marker. All else
+is in a hidden folder beside it, and every step is one rename:
+
+    PREFIX/.envkit-unfinished   the marker; moving it to `committed` ends the build
+    .NAME.envkit/old            the environment being replaced
+    .NAME.envkit/trash          whatever is being deleted
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from envkit._disk import delete_tree
+from envkit._errors import EnvkitError
+from envkit._signals import uninterrupted
+
+_MARKER = ".envkit-unfinished"
+
+
+def is_unfinished(prefix: Path) -> bool:
+    return (prefix / _MARKER).exists()
+
+
+def was_interrupted(prefix: Path) -> bool:
+    return is_unfinished(prefix) or _workspace(prefix).exists()
+
+
+def _workspace(prefix: Path) -> Path:
+    return prefix.parent / f".{prefix.name}.envkit"
+
+
+class Transaction:
+    def __init__(self, prefix: Path) -> None:
+        self._prefix = prefix
+        self._work = _workspace(prefix)
+        self._old = self._work / "old"
+        self._committed = self._work / "committed"
+
+    def begin(self) -> None:
+        """Set aside what is at the prefix, and put an empty, marked folder there."""
+        fresh = self._work / "fresh"
+        fresh.mkdir()
+        (fresh / _MARKER).touch()
+        if os.path.lexists(self._prefix):
+            self._prefix.rename(self._old)
+        fresh.rename(self._prefix)
+
+    def commit(self) -> None:
+        (self._prefix / _MARKER).rename(self._committed)
+
+    def remove(self) -> None:
+        self._discard(self._prefix)
+
+    def settle(self) -> None:
+        """Finish a committed build, or undo any other."""
+        delete_tree(self._work / "trash")
+        delete_tree(self._work / "fresh")
+        if is_unfinished(self._prefix):
+            self._discard(self._prefix)
+        if self._old.exists():
+            if self._committed.exists():
+                self._discard(self._old)
+            elif os.path.lexists(self._prefix):
+                raise EnvkitError(
+                    f"An interrupted build left the previous environment in {self._old}, and "
+                    f"something else is now at {self._prefix}.",
+                    "Delete the one that you do not want, and run the command again.",
+                )
+            else:
+                self._old.rename(self._prefix)
+        self._committed.unlink(missing_ok=True)
+
+    def _discard(self, folder: Path) -> None:
+        delete_tree(folder.rename(self._work / "trash"))
+
+
+@contextlib.contextmanager
+def claim(prefix: Path) -> Iterator[Transaction]:
+    """Sole use of a prefix, cleared of what an earlier run left, and cleared again afterwards."""
+    work = _workspace(prefix)
+    work.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(work / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise EnvkitError(
+            f"Another envkit is working on {prefix}.", "Wait for it, or choose another name."
+        ) from None
+    transaction = Transaction(prefix)
+    try:
+        transaction.settle()
+        yield transaction
+    finally:
+        with uninterrupted():
+            try:
+                transaction.settle()
+            finally:
+                with contextlib.suppress(OSError):  # Windows deletes it on release
+                    os.remove(lock.lock_file)
+                lock.release()
+            with contextlib.suppress(OSError):  # the next run may have begun
+                work.rmdir()

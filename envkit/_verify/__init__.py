@@ -1,0 +1,1 @@
+"""Checking a finished environment by running things in it."""
