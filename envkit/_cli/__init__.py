@@ -1,0 +1,1 @@
+"""The command line: one parser, and one module for each command."""

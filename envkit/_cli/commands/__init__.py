@@ -1,0 +1,1 @@
+"""Each module has `execute(arguments)`, which returns the exit status."""

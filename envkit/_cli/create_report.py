@@ -1,0 +1,122 @@
+"""What `create` prints: the plan of a dry run, or the result of a build."""
+
+import os
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from envkit._cli import output
+from envkit._cli.views import stack_json, stack_phrase
+from envkit._disk import format_size
+from envkit._lock.model import Lock
+from envkit._plan.packages import Plan
+from envkit._plan.reasons import reasons
+from envkit._prefix.build import pins_file
+from envkit._prefix.paths import bin_of
+from envkit._settings.settings import Settings
+
+
+def print_plan(
+    prefix: Path, plan: Plan, lock: Lock, settings: Settings, arguments: Namespace
+) -> None:
+    if arguments.json:
+        output.print_json(_as_json(prefix, plan, lock, settings) | {"dry_run": True})
+        return
+    output.print_text(f"{plan.stack.recipe.name}: {stack_phrase(plan.stack)}\n")
+    output.print_bullets(reasons(plan.stack))
+    output.print_text()
+    rows = [("conda", each.name, each.version, each.build, _size(each.size)) for each in lock.conda]
+    rows += [("pip", each.name, each.version or "", "", _size(each.size)) for each in lock.pip]
+    rows += [("pip", requirement, "", "", "") for requirement in lock.left_to_pip]
+    output.print_rows(rows, indent="  ")
+    output.print_text()
+
+    unsized = sum(not row[-1] for row in rows)
+    more = f" and {unsized} packages of unknown size" if unsized else ""
+    taken = "would be replaced" if arguments.force else "exists; a real run needs `--force`"
+    caches = [settings.cache.root]
+    if arguments.engine == "conda":
+        caches = settings.conda.pkgs_dirs
+    output.print_rows(
+        [
+            ("Download", f"{format_size(lock.size)}{more}, less what is in the cache"),
+            ("Environment", f"{prefix} ({taken})" if os.path.lexists(prefix) else str(prefix)),
+            ("Pins", str(pins_file(prefix, plan))),
+            ("Cache", ", ".join(map(str, caches))),
+        ]
+    )
+    output.print_text("\nThis was a dry run: nothing was installed.")
+
+
+def print_result(
+    prefix: Path,
+    plan: Plan,
+    lock: Lock,
+    checked: list[str],
+    settings: Settings,
+    arguments: Namespace,
+) -> None:
+    activate = _activation_command(prefix, plan, settings)
+    if arguments.json:
+        extra = {"dry_run": False, "checked": checked, "activate": activate}
+        output.print_json(_as_json(prefix, plan, lock, settings) | extra)
+        return
+    stack = plan.stack
+    fit = (
+        "not checked against a GPU" if stack.fit == "unknown" else f"{stack.fit} on {stack.machine}"
+    )
+    output.print_text(f"\nBuilt {stack_phrase(stack)}")
+    output.print_rows(
+        [
+            ("Location", str(prefix)),
+            ("Pins", str(pins_file(prefix, plan))),
+            ("Checked", ", ".join(checked)),
+            ("Fit", fit),
+        ],
+        indent="  ",
+    )
+    output.print_text(f"\nTo use it: {activate}")
+
+
+def _as_json(prefix: Path, plan: Plan, lock: Lock, settings: Settings) -> dict[str, Any]:
+    packages = [
+        {"source": "conda", "name": each.name, "version": each.version, "size": each.size}
+        for each in lock.conda
+    ] + [
+        {"source": "pip", "name": each.name, "version": each.version, "size": each.size}
+        for each in lock.pip
+    ]
+    return stack_json(plan.stack) | {
+        "prefix": str(prefix),
+        "pins": str(pins_file(prefix, plan)),
+        "cache": str(settings.cache.root),
+        "download_size": lock.size,
+        "packages": packages,
+    }
+
+
+def _activation_command(prefix: Path, plan: Plan, settings: Settings) -> str:
+    conda, path = settings.conda, shlex.quote(str(prefix))
+    if not plan.conda:
+        return f". {shlex.quote(str(bin_of(prefix) / 'activate'))}"
+    name = shlex.quote(prefix.name) if prefix.parent in conda.envs_dirs else None
+    if conda.executable:
+        return f"conda activate {name or path}"
+    if conda.mamba_root:
+        tool = Path(os.getenv("MAMBA_EXE") or "micromamba").stem
+        return f"{tool} activate {name if prefix.parent.parent == conda.mamba_root else path}"
+    return f"{_envkit_command()} shell {f'-n {name}' if name else f'-p {path}'}"
+
+
+def _envkit_command() -> str:
+    """As the user ran it, if it is not on PATH."""
+    started_as = sys.argv[0]
+    by_path = Path(started_as).stem == "envkit" and not shutil.which("envkit")
+    return shlex.quote(started_as) if by_path else "envkit"
+
+
+def _size(size: int) -> str:
+    return format_size(size) if size else ""

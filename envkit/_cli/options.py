@@ -1,0 +1,46 @@
+"""From the flags that several commands share to values."""
+
+import re
+from argparse import Namespace
+
+from packaging.version import Version
+
+from envkit._errors import UsageError
+from envkit._machine.describe import describe_machine
+from envkit._machine.model import Machine, host_platform
+from envkit._plan.stack import Choices
+from envkit._recipes.catalog import Catalog
+from envkit._recipes.model import PLATFORMS
+
+
+def version_option(flag: str, text: str | None, example: str, parts: int = 1) -> Version | None:
+    if text is None:
+        return None
+    if not re.fullmatch(rf"\d+(\.\d+){{{parts - 1},3}}", text.strip(), re.ASCII):
+        raise UsageError(f"{text!r} is not a version.", f"Write it as in `{flag} {example}`.")
+    return Version(text)
+
+
+def choices_from(arguments: Namespace) -> Choices:
+    return Choices(
+        python=version_option("--python", arguments.python, "3.10", parts=2),
+        tested=arguments.tested,
+    )
+
+
+def described_machine(arguments: Namespace, catalog: Catalog) -> Machine:
+    """The machine of the flags alone. Where nothing runs on this platform, that is Linux."""
+    default = host_platform() if host_platform() in PLATFORMS else "linux-64"
+    return describe_machine(
+        arguments.platform or default, arguments.gpu, arguments.driver, catalog.cards
+    )
+
+
+def machine_from(arguments: Namespace, catalog: Catalog) -> Machine:
+    """This machine, unless the flags describe another."""
+    described = described_machine(arguments, catalog)
+    if described.gpus or described.driver or described.platform != host_platform():
+        return described
+    from envkit._machine.detect import detect_machine
+
+    return detect_machine()

@@ -1,0 +1,53 @@
+"""Results on stdout, and questions on the terminal."""
+
+import json
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from shutil import get_terminal_size
+
+from envkit._redact import redact
+
+
+def print_json(value: object) -> None:
+    print(redact(json.dumps(value, indent=2)))
+
+
+def print_text(text: str = "") -> None:
+    # A console that cannot show a path's letters is no reason to fail.
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(redact(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print_text(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_bullets(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        print_text(wrapped(sentence, "  - "))
+
+
+def wrapped(text: str, lead: str) -> str:
+    """Folded for a terminal. Elsewhere a line stays whole, for grep."""
+    if not sys.stdout.isatty():
+        return lead + text
+    return textwrap.fill(
+        text,
+        min(get_terminal_size().columns, 100),
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

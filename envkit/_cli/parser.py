@@ -1,0 +1,128 @@
+"""Every command and flag. This module imports nothing heavy, so that `--help` is quick."""
+
+import argparse
+from collections.abc import Sequence
+
+from envkit import __version__
+
+_PLATFORMS = ("linux-64", "win-64", "osx-64")
+
+
+def parse(argv: Sequence[str] | None, prog: str) -> argparse.Namespace:
+    parser = _build_parser(prog)
+    arguments, rest = parser.parse_known_args(argv)
+    # Before Python 3.12, argparse takes no positional arguments after a flag.
+    if rest and hasattr(arguments, "packages") and not any(word[:1] == "-" for word in rest):
+        arguments.packages += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
+def _build_parser(prog: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=prog,
+        description="GPU environments for TensorFlow, JAX and PyTorch that work and keep working.",
+        epilog=f"Start with: {prog} create tf2.9-gpu",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"envkit {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, *, reports: bool = True) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if reports:
+            added.add_argument("--json", action="store_true", help="print the result as JSON")
+        return added
+
+    listing = command("list", "list the recipes, or those that fit the flags")
+    listing.add_argument("--cuda", metavar="V", help="only those built against this CUDA")
+    listing.add_argument("--cudnn", metavar="V", help="only those built against this cuDNN")
+    _add_machine(listing)
+
+    show = command("show", "show the stack that a recipe would install, and why")
+    show.add_argument("recipe", metavar="RECIPE", help="such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu")
+    _add_choices(show)
+    _add_machine(show)
+
+    create = command("create", "build an environment")
+    create.add_argument("recipe", metavar="RECIPE", help="such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu")
+    _add_packages(create)
+    _add_environment(create, "by default, named after the recipe")
+    _add_choices(create)
+    _add_machine(create)
+    _add_sources(create)
+    create.add_argument("--dry-run", action="store_true", help="solve and print the plan only")
+    create.add_argument("--force", action="store_true", help="replace an existing environment")
+    _add_yes(create)
+
+    run = command("run", "run a command in an environment, with or without conda", reports=False)
+    _add_environment(run, "by default, the active one")
+    run.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="what to run")
+
+    shell = command("shell", "open a shell in an environment, with or without conda", reports=False)
+    _add_environment(shell, "by default, the active one")
+
+    remove = command("remove", "delete an environment")
+    _add_environment(remove, None)
+    _add_yes(remove)
+
+    clean = command("clean", "show and free envkit's caches")
+    clean.add_argument("--dry-run", action="store_true", help="show them only")
+    _add_yes(clean)
+    return parser
+
+
+def _add_environment(parser: argparse.ArgumentParser, default: str | None) -> None:
+    section = parser.add_argument_group("environment", default)
+    group = section.add_mutually_exclusive_group(required=default is None)
+    group.add_argument("-n", "--name", help="its name")
+    group.add_argument("-p", "--prefix", help="its folder")
+
+
+def _add_packages(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "packages",
+        nargs="*",
+        default=[],
+        metavar="PACKAGE",
+        help="more packages: pip requirements, or conda-forge::NAME",
+    )
+
+
+def _add_choices(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("stack")
+    group.add_argument("--python", metavar="V", help="the version of Python")
+    group.add_argument(
+        "--tested", action="store_true", help="the CUDA and cuDNN of the framework's own table"
+    )
+
+
+def _add_machine(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("another machine", "such as a cluster's compute node")
+    group.add_argument(
+        "--gpu", action="append", default=[], help="a capability or a card's name; repeatable"
+    )
+    group.add_argument("--driver", metavar="V", help="its NVIDIA driver")
+    group.add_argument("--platform", choices=_PLATFORMS, help="its platform")
+
+
+def _add_sources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("solving")
+    group.add_argument(
+        "--engine",
+        choices=("embedded", "conda"),
+        default="embedded",
+        help="py-rattler and uv (the default), or your conda and pip",
+    )
+    group.add_argument(
+        "-c", "--channel", action="append", default=[], help="a further conda channel; repeatable"
+    )
+    group.add_argument("--offline", action="store_true", help="use only what is in the caches")
+    group.add_argument(
+        "--allow-unsupported", action="store_true", help="go on even if it cannot use the GPU"
+    )
+
+
+def _add_yes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="answer yes to any question")
