@@ -14,7 +14,7 @@ from envkit._recipes import reader
 from envkit._recipes.model import CudnnBuild, Framework, Release, Toolkit
 from envkit._resources import RECIPES
 
-_NAME = re.compile(r"(?P<stem>[a-z]+)(?P<version>\d+\.\d+(?P<patch>\.\d+(\.post\d+)?)?)?-gpu")
+_NAME = re.compile(r"(?P<stem>[a-z]+)(?P<version>\d+\.\d+(?P<patch>(\.\d+)+(\.post\d+)?)?)?-gpu")
 
 
 @dataclass(frozen=True)
