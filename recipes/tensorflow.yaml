@@ -41,20 +41,21 @@ caps:
     reason: its TensorBoard imports pkg_resources, which later setuptools lacks
 
 releases:
+  # 1.0 opens cuBLAS, cuDNN, cuFFT and cuRAND under names that it builds at run time. Its wheels show
+  # those four stems; on every platform the versions are taken from 1.1, which has the same toolkit.
   linux-64:
     - versions: {1.0.0: 2017-02-15, 1.0.1: 2017-03-08}
       dist: tensorflow-gpu
       python: ["2.7", "3.3", "3.4", "3.5", "3.6"]
       cuda: "8.0"
       cudnn: "5.1"
-      libraries: [libcudart.so.8.0]
+      libraries: [libcublas.so.8.0, libcudart.so.8.0, libcudnn.so.5, libcufft.so.8.0,
+        libcurand.so.8.0]
       machine_code: ["3.0", "3.5", "5.2"]
       ptx: ["3.0", "3.5", "5.2"]
       compiler: GCC 4.8
       bazel: "0.4.2"
     - versions: {1.1.0: 2017-04-21}
-      libraries: [libcublas.so.8.0, libcudart.so.8.0, libcudnn.so.5, libcufft.so.8.0,
-        libcurand.so.8.0]
     - versions: {1.2.0: 2017-06-15, 1.2.1: 2017-06-30}
       libraries: [libcublas.so.8.0, libcudart.so.8.0, libcudnn.so.5, libcufft.so.8.0,
         libcurand.so.8.0, libcusolver.so.8.0]
@@ -73,7 +74,7 @@ releases:
       libraries: [libcublas.so.9.0, libcudart.so.9.0, libcudnn.so.7, libcufft.so.9.0,
         libcurand.so.9.0, libcusolver.so.9.0]
       machine_code: ["3.5", "3.7", "5.2", "6.0", "6.1", "7.0"]
-      ptx: []
+      ptx: ["3.5", "3.7", "5.2", "6.0", "6.1", "7.0"]
       bazel: "0.8.0"
     - versions: {1.6.0: 2018-03-01}
       bazel: "0.9.0"
@@ -86,7 +87,6 @@ releases:
       bazel: "0.15.0"
     - versions: {1.11.0: 2018-09-27}
     - versions: {1.12.0: 2018-11-06}
-      ptx: ["3.5", "3.7", "5.2", "6.0", "6.1", "7.0"]
     - versions: {1.12.2: 2019-04-18, 1.12.3: 2019-06-21}
       machine_code: ["3.7"]
       ptx: ["3.7"]
@@ -102,7 +102,6 @@ releases:
     - versions: {1.14.0: 2019-06-19}
       libraries: [libcublas.so.10.0, libcudart.so.10.0, libcudnn.so.7, libcufft.so.10.0,
         libcurand.so.10.0, libcusolver.so.10.0, libcusparse.so.10.0]
-      ptx: []
       bazel: "0.24.1"
     - versions: {1.15.0: 2019-10-16}
       python: ["2.7", "3.5", "3.6", "3.7"]
@@ -225,22 +224,34 @@ releases:
     - versions: {2.22.0: 2026-11-30}
       python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
       cudnn: "9.10"  # the floor of its and-cuda extra; the install guide has no row yet
-      ptx: []
       compiler: null
       bazel: null
       wheels: ["nvidia-nccl-cu12<3.0,>=2.30.7", "nvidia-nvshmem-cu12>=3.2.5"]
+  # Read from the native module of each of the three releases, except for the cuDNN minor.
+  osx-64:
+    - versions: {1.0.0: 2017-02-15}
+      dist: tensorflow-gpu
+      python: ["2.7", "3.5", "3.6"]
+      cuda: "8.0"
+      cudnn: "5.1"
+      libraries: [libcublas.8.0.dylib, libcudart.8.0.dylib, libcudnn.5.dylib, libcufft.8.0.dylib,
+        libcurand.8.0.dylib]
+      machine_code: ["3.0", "3.5", "5.2"]
+      ptx: ["3.0", "3.5", "5.2"]
+    - versions: {1.0.1: 2017-03-08}
+      python: ["2.7", "3.3", "3.4", "3.5", "3.6"]
+    - versions: {1.1.0: 2017-04-21}
   win-64:
     - versions: {1.0.0: 2017-02-15, 1.0.1: 2017-03-08}
       dist: tensorflow-gpu
       python: ["3.5"]
       cuda: "8.0"
       cudnn: "5.1"
-      libraries: []
+      libraries: [cublas64_80.dll, cudnn64_5.dll, cufft64_80.dll, curand64_80.dll]
       machine_code: ["3.0", "3.5", "5.2"]
       ptx: ["3.0", "3.5", "5.2"]
       compiler: MSVC 2015 update 3
     - versions: {1.1.0: 2017-04-21}
-      libraries: [cublas64_80.dll, cudnn64_5.dll, cufft64_80.dll, curand64_80.dll]
     - versions: {1.2.0: 2017-06-15, 1.2.1: 2017-06-30}
       python: ["3.5", "3.6"]
       libraries: [cublas64_80.dll, cudnn64_5.dll, cufft64_80.dll, curand64_80.dll,
@@ -274,7 +285,7 @@ releases:
       cudnn: "7.4"
       libraries: [cublas64_100.dll, cudart64_100.dll, cudnn64_7.dll, cusolver64_100.dll]
       machine_code: ["3.5", "3.7", "5.2", "6.0", "6.1", "7.0"]
-      ptx: []
+      ptx: ["3.5", "3.7", "5.2", "6.0", "6.1", "7.0"]
       bazel: "0.19.0-0.21.0"
     - versions: {1.14.0: 2019-06-19}
       libraries: [cublas64_100.dll, cudart64_100.dll, cudnn64_7.dll, cufft64_100.dll,
