@@ -14,6 +14,9 @@ caps:
   - requirement: numpy<2
     releases: "<2.3"
     reason: this release is compiled against numpy 1
+  - requirement: setuptools<70
+    releases: "<2.2"
+    reason: torch.utils.cpp_extension imports pkg_resources.packaging, which setuptools 70 removed
 
 releases:
   linux-64:
