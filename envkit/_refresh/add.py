@@ -1,0 +1,132 @@
+"""Writing new releases into a `recipes/` folder, after trying them out on a copy."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from envkit._errors import EnvkitError, UsageError
+from envkit._recipes import reader
+from envkit._recipes.catalog import read_catalog
+from envkit._recipes.model import Release, Toolkit, minor_of
+from envkit._refresh.build import Build, shown_values
+from envkit._refresh.compare import agrees
+from envkit._refresh.publication import Publication, nearest_release
+from envkit._refresh.rows import Row, with_row
+
+_EMPTY_ROW: dict[str, Any] = {
+    "python": (),
+    "cuda": None,
+    "cudnn": None,
+    "libraries": (),
+    "machine_code": (),
+    "ptx": (),
+    "compiler": None,
+    "bazel": None,
+    "wheels": (),
+}
+_BY_HAND = "Nothing was written. Add that release by hand, as docs/recipes.md describes."
+
+
+def add_releases(
+    folder: Path, new: Sequence[tuple[Publication, Build]], toolkits: Mapping[Version, Toolkit]
+) -> None:
+    """Add all of them, each platform's oldest first, or none if one cannot be described."""
+    for publication, build in new:
+        _require_describable(publication, build, toolkits, folder)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            draft = Path(scratch)
+            for path in folder.glob("*.yaml"):
+                shutil.copyfile(path, draft / path.name)
+            edited = [path for path in reader.framework_files(draft) if _edit(path, new, toolkits)]
+            read_catalog(draft)
+            for path in edited:
+                _replace(folder / path.name, path.read_bytes())
+    except OSError as error:
+        raise EnvkitError(
+            f"Cannot update {folder}: {error.strerror}.", "Check its permissions and free space."
+        ) from error
+
+
+def _require_describable(
+    publication: Publication, build: Build, toolkits: Mapping[Version, Toolkit], folder: Path
+) -> None:
+    if not (build.python and (build.is_cpu_only or (build.cuda and build.cudnn))):
+        raise EnvkitError(
+            f"The wheels of {publication} do not show its Pythons, CUDA and cuDNN.", _BY_HAND
+        )
+    if build.cuda and build.cuda not in toolkits:
+        raise EnvkitError(
+            f"{publication} was built against CUDA {build.cuda}, which the data lacks.",
+            f"Nothing was written. Add that toolkit to {folder / 'cuda.yaml'} and refresh again.",
+        )
+
+
+def _edit(
+    path: Path, new: Sequence[tuple[Publication, Build]], toolkits: Mapping[Version, Toolkit]
+) -> bool:
+    """Add the releases that belong in this file, and say whether there were any."""
+    releases = original = reader.read_releases(path)
+    for publication, build in new:
+        if publication.nearest not in original:
+            continue
+        peers = [release for release in releases if release.platform == publication.platform]
+        above = nearest_release(peers, publication.version) or publication.nearest
+        row = _row(publication, build, above, toolkits)
+        added = dataclasses.replace(
+            above, version=row.version, released=row.released, avoid=None, **row.values
+        )
+        releases = [*releases, added]
+        try:
+            path.write_bytes(with_row(path, row, above))
+            is_faithful = set(reader.read_releases(path)) == set(releases)
+        except (KeyError, UsageError):
+            is_faithful = False
+        if not is_faithful:
+            raise EnvkitError(
+                f"The layout of {path.name} leaves no place for {publication}.", _BY_HAND
+            )
+    return releases is not original
+
+
+def _row(
+    publication: Publication, build: Build, above: Release, toolkits: Mapping[Version, Toolkit]
+) -> Row:
+    shown = shown_values(build, above, toolkits)
+    is_patch = minor_of(publication.version) == above.minor
+    unread = [key for key in _EMPTY_ROW if key not in shown and getattr(above, key)]
+    # The frameworks' own tables have one row for each minor version, so a patch shares it.
+    values = {key: getattr(above, key) if is_patch else empty for key, empty in _EMPTY_ROW.items()}
+    values |= {key: value for key, value in shown.items() if not agrees(key, values[key], value)}
+    taken, emptied = (unread, []) if is_patch else ([], unread)
+    if values["cudnn"] != shown["cudnn"]:
+        taken.append("the cuDNN minor")
+    if values["libraries"] and build.library_names is None:
+        taken.append("which libraries it loads")
+    notes = []
+    if emptied:
+        notes.append(f"Not in the wheel, so left empty: {', '.join(emptied)}.")
+    if taken:
+        notes.append(f"Not in the wheel, so taken from {above.version}: {', '.join(taken)}.")
+    if publication.uploaded is None:
+        notes.append("The index gives no upload time, so this is the date it was first seen.")
+    released = publication.uploaded or date.today()
+    return Row(version=publication.version, released=released, values=values, notes=notes)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(content)
+        shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

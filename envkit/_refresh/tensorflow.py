@@ -1,0 +1,93 @@
+"""Reading a TensorFlow wheel."""
+
+import re
+from typing import Any
+
+from packaging.version import Version
+
+from envkit._recipes.model import minor_of
+from envkit._refresh import kernels
+from envkit._refresh.build import Build, nvidia_wheels, oldest_cudnn
+from envkit._refresh.index import Index, pythons
+from envkit._refresh.publication import Publication
+from envkit._refresh.wheel import Wheel, open_wheel
+
+_DEFINE = re.compile(r"^#define +TF_(\w+) +(.*)", re.MULTILINE)
+_MATH_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse")
+_KERNEL_LIBRARY = r"/libtensorflow_framework\.so\.\d+"
+
+
+def read_build(index: Index, publication: Publication) -> Build:
+    python = pythons(publication.links)
+    with open_wheel(index.client, publication.links[-1]) as wheel:
+        info = wheel.constants(r"/python/platform/build_info\.py")
+        info |= info.get("build_info", {})
+        requirements = wheel.requirements(publication.platform, "and-cuda")
+        # Some Windows wheels hold nothing but a requirement on a CPU build.
+        is_stub = not info and any(item.name.startswith("tensorflow-") for item in requirements)
+        if info.get("is_cuda_build") is False or (is_stub and publication.dist == "tensorflow"):
+            return Build(python=python, is_cpu_only=True)
+        header = wheel.read(r"/cuda/cuda_config\.h").decode()
+        defines = {name: value.strip('" \r') for name, value in _DEFINE.findall(header)}
+        nvidia = nvidia_wheels(requirements) if publication.platform == "linux-64" else ()
+        machine_code, ptx = _architectures(defines, info)
+        if ptx is None and publication.is_new:
+            ptx = _embedded_ptx(wheel)
+        return Build(
+            python=python,
+            cuda=_cuda(defines, info),
+            cudnn=oldest_cudnn(nvidia) or _cudnn_major(defines, info),
+            library_versions=_library_versions(defines),
+            machine_code=machine_code,
+            ptx=ptx,
+            nvidia=nvidia,
+        )
+
+
+def _cuda(defines: dict[str, str], info: dict[str, Any]) -> Version | None:
+    # The header comes first, because build_info.py says "10" for both 10.0 and 10.1.
+    for text in (defines.get("CUDA_VERSION"), *_reported(info, "cuda")):
+        dotted = re.sub(r"^64_(\d+)(\d)$", r"\1.\2", text or "")
+        if "." in dotted:
+            return minor_of(Version(dotted))
+    return None
+
+
+def _cudnn_major(defines: dict[str, str], info: dict[str, Any]) -> Version | None:
+    for text in (defines.get("CUDNN_VERSION"), *_reported(info, "cudnn")):
+        if text:
+            return Version(text.removeprefix("64_").partition(".")[0])
+    return None
+
+
+def _reported(info: dict[str, Any], name: str) -> list[str]:
+    return [str(info[key]) for key in (f"{name}_version", f"{name}_version_number") if key in info]
+
+
+def _library_versions(defines: dict[str, str]) -> dict[str, str]:
+    def first_of(*names: str) -> str:
+        texts = (defines.get(f"{name.upper()}_VERSION") for name in names)
+        return next(filter(None, texts), "").removeprefix("64_")
+
+    versions = {name: first_of(name, "cuda_lib", "cuda") for name in _MATH_LIBRARIES}
+    versions |= {"cublasLt": versions["cublas"], "cudart": first_of("cudart", "cuda")}
+    return {name: version for name, version in versions.items() if version}
+
+
+def _architectures(
+    defines: dict[str, str], info: dict[str, Any]
+) -> tuple[tuple[Version, ...] | None, tuple[Version, ...] | None]:
+    """Machine code and PTX. The header does not say which of its entries carry PTX."""
+    if names := info.get("cuda_compute_capabilities"):
+        # To TensorFlow's build, `compute_` means machine code as well.
+        return kernels.capabilities(names), kernels.named(names).ptx
+    listed = defines.get("CUDA_COMPUTE_CAPABILITIES") or defines.get("CUDA_CAPABILITIES", "")
+    return kernels.capabilities(re.findall(r"\d[\d.]*", listed)) or None, None
+
+
+def _embedded_ptx(wheel: Wheel) -> tuple[Version, ...] | None:
+    """From the first kernels in the library, which can take a download of 100 MB or more."""
+    for chunk in wheel.chunks(_KERNEL_LIBRARY):
+        if found := kernels.embedded(chunk):
+            return found.ptx
+    return None

@@ -1,0 +1,34 @@
+"""Reading a PyTorch wheel."""
+
+import re
+
+from packaging.version import Version
+
+from envkit._recipes.model import minor_of
+from envkit._refresh import kernels
+from envkit._refresh.build import Build, oldest_cudnn, required_libraries
+from envkit._refresh.index import Index, pythons
+from envkit._refresh.publication import Publication
+from envkit._refresh.wheel import open_wheel
+
+# The text behind torch.cuda.get_arch_list().
+_ARCHITECTURE_LIST = re.compile(rb"sm_\d+[a-z]?(?: (?:sm|compute)_\d+[a-z]?)+")
+
+
+def read_build(index: Index, publication: Publication) -> Build:
+    python = pythons(publication.links)
+    with open_wheel(index.client, publication.links[-1]) as wheel:
+        constants = wheel.constants(r"^torch/version\.py")
+        if not constants.get("cuda"):
+            return Build(python=python, is_cpu_only="cuda" in constants)
+        requirements = wheel.requirements(publication.platform)
+        listed = _ARCHITECTURE_LIST.search(wheel.read(r"^torch/lib/libtorch_python\.so"))
+        architectures = kernels.named(listed[0].decode().split()) if listed else None
+        return Build(
+            python=python,
+            cuda=minor_of(Version(constants["cuda"])),
+            cudnn=oldest_cudnn(requirements),
+            library_names=required_libraries(requirements),
+            machine_code=architectures.machine_code if architectures else None,
+            ptx=architectures.ptx if architectures else None,
+        )

@@ -1,0 +1,186 @@
+"""What is read from each framework's wheels, their misleading parts included."""
+
+import pytest
+from refresh_samples import (
+    TORCH,
+    fatbin,
+    index_fixture,  # noqa: F401
+    publish_jax,
+    publish_jax_plugin,
+    publish_tensorflow,
+    publish_torch,
+    releases,
+    run,
+    summary,
+    texts,
+    write_recipes,
+)
+
+TENSORFLOW = """\
+framework: tensorflow
+title: TensorFlow
+recipe: tf
+releases:
+  linux-64:
+    - versions: {1.15.0: 2019-10-16}
+      dist: tensorflow-gpu
+      python: ["3.11"]
+      cuda: "10.1"
+      cudnn: "7.6"
+      libraries: [libcublas.so.10, libcudart.so.10.1, libcudnn.so.7]
+      machine_code: ["3.5", "7.0"]
+      ptx: ["7.0"]
+    - versions: {2.2.0: 2020-05-07}
+      dist: tensorflow
+      compiler: GCC 7.3.1
+      bazel: "2.0.0"
+"""
+WINDOWS = TENSORFLOW.replace("linux-64", "win-64").replace(
+    "libcublas.so.10, libcudart.so.10.1, libcudnn.so.7", "cudart64_101.dll"
+)
+JAX = """\
+framework: jax
+title: JAX
+recipe: jax
+releases:
+  linux-64:
+    - versions: {0.6.0: 2025-04-17}
+      dist: jax
+      extra: cuda12
+      python: ["3.11"]
+      cuda: "12.8"
+      cudnn: "9.8"
+      libraries: [libcudart.so.12, libcudnn.so.9]
+      machine_code: ["8.0", "12.0"]
+      ptx: ["12.0"]
+"""
+OLD_INFO = "is_cuda_build = True\ncuda_version_number = '10'\ncudnn_version_number = '7'\n"
+OLD_HEADER = {
+    "CUDA_VERSION": '"10.1"',
+    "CUDA_LIB_VERSION": '"10"',
+    "CUDA_CAPABILITIES": 'CudaVersion("3.5"), CudaVersion("7.0")',
+}
+
+
+def build_info(**values):
+    return f"build_info = collections.OrderedDict({list(values.items())})"
+
+
+@pytest.fixture
+def tensorflow(index, tmp_path):
+    publish_tensorflow(index, "1.15.0", OLD_INFO, OLD_HEADER, name="tensorflow-gpu")
+    publish_tensorflow(index, "2.2.0", OLD_INFO, OLD_HEADER)
+    return write_recipes(tmp_path, TENSORFLOW)
+
+
+@pytest.fixture
+def jax(index, tmp_path):
+    publish_jax(index, "0.6.0", "==0.6.0")
+    publish_jax_plugin(index, "0.6.0", 12080, 90800)
+    return write_recipes(tmp_path, JAX)
+
+
+def test_the_header_overrules_build_info(tensorflow):
+    assert run(tensorflow.parent, check=True) == []
+    tensorflow.write_text(TENSORFLOW.replace('"10.1"', '"10.0"'))
+    assert ("2.2.0", "cuda", "10.0", "10.1") in summary(run(tensorflow.parent, check=True))
+
+
+def test_each_era_has_one_distribution(index, tensorflow):
+    publish_tensorflow(index, "1.15.2", "is_cuda_build = False", {})
+    publish_tensorflow(index, "2.3.0", OLD_INFO, OLD_HEADER, name="tensorflow-gpu")
+    assert run(tensorflow.parent, check=True) == []
+
+
+def test_a_new_minor_inherits_nothing_unread(index, tensorflow):
+    header = {
+        "CUDA_VERSION": '"12.5.1"',
+        "CUDART_VERSION": '"12"',
+        "CUBLAS_VERSION": '"12"',
+        "CUDNN_VERSION": '"9"',
+        "CUDA_COMPUTE_CAPABILITIES": "89, 90",
+    }
+    wheels = ("cudnn-cu12<10,>=9.10.2.21", "cublas-cu12>=12.5", "nccl-cu12>=2.30")
+    publish_tensorflow(
+        index,
+        "2.22.0",
+        build_info(is_cuda_build=True),
+        header,
+        extra={"tensorflow/libtensorflow_framework.so.2": fatbin("sm_89", "compute_90")},
+        requires=[f'nvidia-{wheel}; extra == "and-cuda"' for wheel in wheels],
+    )
+    run(tensorflow.parent, check=False)
+    assert tensorflow.read_text().removeprefix(TENSORFLOW).splitlines() == [
+        "    # Not in the wheel, so left empty: compiler, bazel.",
+        "    # Not in the wheel, so taken from 2.2.0: which libraries it loads.",
+        "    - versions: {2.22.0: 2030-01-02}",
+        '      cuda: "12.5"',
+        '      cudnn: "9.10"',
+        "      libraries: [libcublas.so.12, libcudart.so.12, libcudnn.so.9]",
+        '      machine_code: ["8.9", "9.0"]',
+        '      ptx: ["9.0"]',
+        "      compiler: null",
+        "      bazel: null",
+        '      wheels: ["nvidia-nccl-cu12>=2.30"]',
+    ]
+
+
+def test_a_new_patch_says_what_it_shares_with_its_minor(index, tensorflow):
+    publish_tensorflow(index, "2.2.1", OLD_INFO, OLD_HEADER)
+    run(tensorflow.parent, check=False)
+    added = releases(tensorflow.parent)["2.2.1"]
+    assert (added.bazel, str(added.cudnn)) == ("2.0.0", "7.6")
+    assert "taken from 2.2.0: ptx, compiler, bazel, the cuDNN minor" in tensorflow.read_text()
+
+
+def test_windows_versions_and_stubs(index, tmp_path):
+    windows = {"platform": "win_amd64"}
+    old = {"CUDA_VERSION": '"64_101"', "CUDNN_VERSION": '"64_7"'}
+    publish_tensorflow(index, "1.15.0", "", old, name="tensorflow-gpu", **windows)
+    publish_tensorflow(index, "2.2.0", "", old, **windows)
+    info = build_info(
+        cuda_compute_capabilities=["sm_75", "compute_80"],
+        cudart_dll_name="cudart64_112.dll",
+        cudnn_version="64_8",
+    )
+    header = {"CUDA_VERSION": '"64_112"', "CUDART_VERSION": '"64_110"'}
+    publish_tensorflow(index, "2.9.0", info, header, **windows)
+    stub = ['tensorflow-intel==2.11.0; platform_system == "Windows"']
+    index.publish("tensorflow", "2.11.0", {}, requires=stub, **windows)
+    write_recipes(tmp_path, WINDOWS)
+    assert [item.field for item in run(tmp_path, check=False)] == ["version", "version"]
+    gpu, cpu = releases(tmp_path)["2.9.0"], releases(tmp_path)["2.11.0"]
+    assert (str(gpu.cuda), str(gpu.cudnn), gpu.libraries) == ("11.2", "8", ("cudart64_110.dll",))
+    assert (texts(gpu.machine_code), texts(gpu.ptx)) == (["7.5", "8.0"], ["8.0"])
+    assert (cpu.cuda, cpu.libraries) == (None, ())
+
+
+def test_jax_takes_the_plugin_that_its_extra_selects(index, jax):
+    publish_jax(index, "0.6.1", ">=0.6.0,<=0.6.1")
+    publish_jax(index, "0.7.0", "==0.7.0")
+    assert summary(run(jax.parent, check=False)) == [("0.6.1", "version", None, "0.6.1")]
+    assert jax.read_text() == JAX + "    - versions: {0.6.1: 2030-01-02}\n"
+
+
+@pytest.mark.parametrize(
+    ("numbers", "versions", "wheels"),
+    [
+        ((12030, 8906), ["12.3", "8.9"], ["nvidia-cuda-nvcc-cu12>=12.6.85"]),
+        ((12090, 91002), ["12.9", "9.10"], []),
+    ],
+)
+def test_jax_build_versions_and_unmet_floors(index, jax, numbers, versions, wheels):
+    publish_jax(index, "0.7.0", "==0.7.0")
+    publish_jax_plugin(index, "0.7.0", *numbers)
+    run(jax.parent, check=False)
+    added = releases(jax.parent)["0.7.0"]
+    assert (texts([added.cuda, added.cudnn]), texts(added.wheels)) == (versions, wheels)
+
+
+def test_torch_libraries_through_the_toolkit_wheel(index, tmp_path):
+    requires = ["cuda-toolkit[cudart,cufft,nvtx]==13.0.2", "nvidia-cudnn-cu13==9.19.0.56"]
+    publish_torch(index, "2.11.0", cuda="13.0", requires=requires)
+    write_recipes(tmp_path, TORCH)
+    run(tmp_path, check=False)
+    libraries = releases(tmp_path)["2.11.0"].libraries
+    assert libraries == ("libcudart.so.13", "libcudnn.so.9", "libcufft.so.12")
