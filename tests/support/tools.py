@@ -1,0 +1,70 @@
+"""The real programs that the tests drive. Run this file to fetch them into `.cache`."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import requests
+
+from envkit._engines.embedded import EmbeddedEngine
+from envkit._lock.model import Lock
+from envkit._machine.model import host_platform
+from envkit._progress import Progress
+from envkit._settings.settings import read_settings
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".cache"
+TOOLS = CACHE / "tools"
+# Copies of real Pythons, so that the miniature channel needs no network.
+PYTHONS = CACHE / "pythons"
+
+_TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh", "zsh"]
+_PYTHON_VERSIONS = ("3.5", "3.10")
+
+
+def tool(name):
+    """A program's path. If it is missing, that is a failure in CI and a skip elsewhere."""
+    found = shutil.which(name, path=f"{TOOLS / 'bin'}{os.pathsep}{os.defpath}")
+    if found := found or shutil.which(name):
+        return found
+    give_up = pytest.fail if os.getenv("CI") else pytest.skip
+    return give_up(f"{name} is missing; scripts/test.py fetches all but the README's system tools")
+
+
+def _fetch_tools(engine):
+    packages = engine.solve(_TOOL_SPECS, [], host_platform())
+    engine.install(Lock(platform=host_platform(), conda=tuple(packages)), TOOLS, [], Progress())
+    (TOOLS / ".condarc").write_text("channels: [conda-forge]\n")
+
+
+def _fetch_pythons(engine):
+    records = {}
+    for version in _PYTHON_VERSIONS:
+        specs = [f"python {version}.*", "pip"]
+        for package in engine.solve(specs, ["setuptools <81"], host_platform()):
+            records[package.record["fn"]] = dict(package.record)
+    PYTHONS.mkdir(parents=True)
+    for name, record in records.items():
+        reply = requests.get(record.pop("url"), timeout=180)
+        reply.raise_for_status()
+        (PYTHONS / name).write_bytes(reply.content)
+    (PYTHONS / "records.json").write_text(json.dumps(list(records.values())))
+
+
+def fetch():
+    os.environ["ENVKIT_CACHE_DIR"] = str(CACHE / "envkit")
+    settings = read_settings()
+    jobs = ((TOOLS, _fetch_tools, _TOOL_SPECS), (PYTHONS, _fetch_pythons, _PYTHON_VERSIONS))
+    for folder, fill, contents in jobs:
+        receipt = folder / ".fetched"
+        if not receipt.exists() or receipt.read_text() != repr(contents):
+            shutil.rmtree(folder, ignore_errors=True)
+            with settings.cache.in_use():
+                fill(EmbeddedEngine(settings))
+            receipt.write_text(repr(contents))
+
+
+if __name__ == "__main__":
+    fetch()

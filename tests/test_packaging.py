@@ -1,0 +1,54 @@
+"""envkit does the same job when it is installed away from its checkout."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.tools import ROOT, tool
+
+import envkit
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree, committed."""
+    copy = tmp_path_factory.mktemp("source") / "envkit"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))
+    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.invalid"]
+    for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        subprocess.run([tool("git"), *step], cwd=copy, check=True)
+    return copy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_from(user, repository, source):
+    def python(*arguments):
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+    target = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        python("-m", "build", "--outdir", user.home / "dist", repository)  # by way of the sdist
+        [target] = (user.home / "dist").glob("*.whl")
+    python("-m", "venv", user.home / "tool")
+    python(
+        "-m", "pip", "--python", user.home / "tool/bin/python", "install", "--no-compile", target
+    )
+
+    command = user.home / "tool/bin/envkit"
+    user.run(command, "create", "tf2.9-gpu")
+    done = user.run(command, "run", "-n", "tf2.9-gpu", "--", "printenv", "XLA_FLAGS")
+    assert done.stdout.startswith("--xla_gpu_cuda_data_dir=")
+
+
+def test_public_interface(capsys):
+    assert envkit.__all__ == ["__version__", "main"]
+    assert envkit.main(["--version"]) == 0
+    assert capsys.readouterr().out == f"envkit {envkit.__version__}\n"
+    assert envkit.main(["nonesuch"]) == 2
+
+
+def test_help_imports_no_dependency(user):
+    script = "import sys, envkit; envkit.main(['--help']); print(*sys.modules, file=sys.stderr)"
+    loaded = set(user.run(sys.executable, "-c", script).stderr.split())
+    assert not loaded & {"rich", "ruamel.yaml", "packaging", "rattler", "requests", "pynvml"}

@@ -1,0 +1,90 @@
+"""The real thing: conda-forge's CUDA and TensorFlow's wheel, under the simulated driver."""
+
+import json
+import shutil
+
+import pytest
+from support.user import PROBE, User, simulated
+
+pytestmark = pytest.mark.gpu_stack
+NAME = "tf2.9-gpu"
+OFF = {"ENVKIT_DISABLE": "1"}
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    root = tmp_path_factory.mktemp("real")
+    user = User(root / "home", root / "cache").with_conda()
+    user.envkit("create", NAME, "pandas", "scikit-learn<1.3")
+    yield user
+    shutil.rmtree(root)
+
+
+@pytest.fixture
+def prefix(owner):
+    return owner.home / "envs" / NAME
+
+
+def assert_compiled_within(prefix, done):
+    result = json.loads(done.stdout)
+    assert (result["ok"], result["xla"], result["missing"]) == (True, "ok", {})
+    used = [
+        *result["library_dirs"],
+        *result["libdevice"],
+        *(run["path"] for run in result["ptxas"]),
+    ]
+    assert result["libdevice"]
+    assert result["ptxas"]
+    assert all(path.startswith(f"{prefix}/") for path in used), used
+
+
+def test_without_hooks_and_shim_the_libraries_are_not_found(owner, prefix):
+    done = owner.activated(NAME, "python", PROBE, "--verbose", under=simulated(), env=OFF, status=1)
+    assert "Could not load dynamic library 'libcudart.so.11.0'" in done.stderr
+    assert json.loads(done.stdout)["gpus"] == 0
+
+
+def test_with_the_usual_half_fix_libdevice_is_not_found(owner, prefix):
+    env = OFF | {"LD_LIBRARY_PATH": str(prefix / "lib")}
+    done = owner.run(*simulated(), prefix / "bin/python", PROBE, "--verbose", env=env, status=1)
+    assert "libdevice not found at ./libdevice.10.bc" in done.stderr
+
+
+@pytest.mark.parametrize("by", ["conda", "micromamba"])
+def test_activation_alone_rebuilds_the_layout_and_makes_it_work(owner, prefix, by):
+    shutil.rmtree(prefix / "share/envkit")
+    # With the shim off, so that only the hooks can take the credit.
+    command = ("env", "ENVKIT_DISABLE=1", "python", PROBE)
+    target = NAME if by == "conda" else prefix
+    assert_compiled_within(prefix, owner.activated(target, *command, by=by, under=simulated()))
+
+
+def test_plain_python_with_no_activation(owner, prefix):
+    assert_compiled_within(prefix, owner.run(*simulated(), prefix / "bin/python", PROBE))
+
+
+def test_system_programs_still_work(owner, prefix):
+    assert "OpenSSH" in owner.activated(NAME, "/usr/bin/ssh", "-V").stderr
+    owner.activated(NAME, "/usr/bin/git", "init", "-q", "repository")
+    loaded = owner.activated(NAME, "ldd", "/usr/bin/ssh", "/usr/bin/git").stdout
+    assert "libcrypto" in loaded
+    assert str(prefix) not in loaded
+
+
+def test_extras_and_later_installs_leave_tensorflow_working(owner, prefix):
+    owner.activated(NAME, "pip", "install", "-U", "pandas", "numpy")
+    owner.conda("install", "-qy", "-n", NAME, "pandas")
+    script = (
+        "import numpy, pandas, sklearn, tensorflow; print(numpy.__version__, sklearn.__version__)"
+    )
+    numpy, sklearn = owner.activated(NAME, "python", "-c", script).stdout.split()
+    assert (numpy[:2], sklearn[:4]) == ("1.", "1.2.")
+
+
+def test_a_renamed_environment_works_without_the_old_one(owner, prefix):
+    """Last, as it takes the environment away."""
+    owner.conda("rename", "-y", "-n", NAME, "renamed")
+    assert not prefix.exists()
+    renamed = prefix.with_name("renamed")
+    assert_compiled_within(renamed, owner.activated("renamed", "python", PROBE, under=simulated()))
+    assert f"{prefix}/" not in (renamed / "pip.conf").read_text()
