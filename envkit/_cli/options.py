@@ -1,7 +1,9 @@
 """From the flags that several commands share to values."""
 
 import re
+import shutil
 from argparse import Namespace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -22,10 +24,19 @@ def version_option(flag: str, text: str | None, example: str, parts: int = 1) ->
 
 
 def choices_from(arguments: Namespace) -> Choices:
-    return Choices(
-        python=version_option("--python", arguments.python, "3.10", parts=2),
-        tested=arguments.tested,
-    )
+    python, choices = arguments.python, Choices(tested=arguments.tested, venv=arguments.venv)
+    if arguments.venv:
+        from envkit._engines import venv
+        from envkit._engines.uv import Uv
+        from envkit._settings.settings import read_settings
+
+        if python is None:
+            found = venv.installed_pythons(Uv(read_settings()))
+            return replace(choices, installed_pythons=tuple(found))
+        if not python[:1].isdigit():
+            named = venv.interpreter_at(shutil.which(python) or python)
+            return replace(choices, python=named.version, interpreter=named.path)
+    return replace(choices, python=version_option("--python", python, "3.10", parts=2))
 
 
 def described_machine(arguments: Namespace, catalog: Catalog) -> Machine:

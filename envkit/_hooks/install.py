@@ -6,6 +6,7 @@ from envkit import _child
 from envkit._disk import write_file
 from envkit._errors import EnvkitError
 from envkit._hooks.files import SCRIPTS, prefix_files, shim_files
+from envkit._hooks.venv_scripts import patched_scripts
 from envkit._prefix.manifest import MANIFEST, Manifest
 from envkit._prefix.paths import is_conda_environment, python_of, site_packages_of
 
@@ -17,6 +18,7 @@ def hook_files(prefix: Path, manifest: Manifest) -> dict[Path, bytes]:
         prefix / path: text for path, text in prefix_files(manifest.variables, venv=venv).items()
     }
     files |= {site_packages / path: text for path, text in shim_files().items()}
+    files |= patched_scripts(prefix) if venv else {}
     return files | {prefix / MANIFEST: manifest.to_json().encode()}
 
 

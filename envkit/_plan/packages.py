@@ -80,6 +80,8 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
     extra = f"[{release.extra}]" if release.extra else ""
     conda = [Pin(f"python {stack.python}.*", f"{release} has a wheel for it"), Pin("pip", "")]
     pip = [Pin(f"{release.dist}{extra}=={release.version}", "the CUDA libraries suit this release")]
+    if stack.choices.venv:
+        pip.append(Pin("pip", ""))
     if stack.toolkit:
         conda += [] if external else _conda_cuda(stack, stack.toolkit)
         pip += _pip_cuda(stack, stack.toolkit)
@@ -115,13 +117,13 @@ def _pip_cuda(stack: Stack, toolkit: Toolkit) -> list[Pin]:
     if stack.source == "wheel":
         reason = f"CUDA {toolkit.version}: {reasons.toolkit_reason(stack)}"
         pins += [wheel(toolkit, part, reason) for part in toolkit.wheels if part != "cuda-nvcc"]
-        pins += [Pin(str(need), f"{stack.release} asks for it") for need in stack.release.wheels]
     if stack.cudnn and stack.cudnn.source == "wheel":
         spec = f"nvidia-cudnn-cu{toolkit.version.major}=={stack.cudnn.version}"
         pins.append(Pin(spec, reasons.cudnn_reason(stack)))
     if stack.ptxas:
         pins.append(wheel(stack.ptxas, "cuda-nvcc", f"ptxas: {reasons.PTXAS_REASON}"))
-    return pins
+    asked = [Pin(str(need), f"{stack.release} asks for it") for need in stack.release.wheels]
+    return [*{pin.name: pin for pin in (*pins, *asked)}.values()]
 
 
 def parse_extras(arguments: Iterable[str]) -> Extras:

@@ -27,6 +27,9 @@ class Choices:
     python: Version | None = None
     tested: bool = False
     venv: bool = False
+    # For a virtual environment, which borrows its Python: the one named, or those on the machine.
+    interpreter: str | None = None
+    installed_pythons: tuple[Version, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ class Stack:
 def choose_stack(catalog: Catalog, recipe: Recipe, machine: Machine, choices: Choices) -> Stack:
     """The best stack there is; its `problems` say if even that cannot work."""
     release = recipe.release
-    python = _choose_python(release, choices.python)
+    python = _choose_python(release, choices)
     if release.cuda is None:
         problem = Finding(
             code="windows-gpu-unsupported",
@@ -102,10 +105,11 @@ def buildable_pythons(release: Release) -> list[Version]:
     return [python for python in release.python if python >= OLDEST_PYTHON]
 
 
-def _choose_python(release: Release, wanted: Version | None) -> Version:
-    buildable = buildable_pythons(release)
+def _choose_python(release: Release, choices: Choices) -> Version:
+    buildable, wanted = buildable_pythons(release), choices.python
     if wanted is None:
-        return max((v for v in buildable if v <= _NEWEST_DEFAULT_PYTHON), default=buildable[0])
+        pool = [each for each in buildable if each in choices.installed_pythons] or buildable
+        return max((each for each in pool if each <= _NEWEST_DEFAULT_PYTHON), default=pool[0])
     if minor_of(wanted) in buildable:
         return wanted
     if minor_of(wanted) in release.python:

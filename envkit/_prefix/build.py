@@ -6,6 +6,8 @@ from pathlib import Path
 from envkit import __version__
 from envkit._disk import write_file
 from envkit._engines.engine import Engine
+from envkit._engines.uv import Uv
+from envkit._engines.venv import make_venv
 from envkit._hooks.files import SCRIPTS
 from envkit._hooks.install import install_hooks
 from envkit._lock.environment_file import environment_yml, requirements_txt
@@ -27,6 +29,8 @@ def build(
     prefix: Path, plan: Plan, lock: Lock, engine: Engine, settings: Settings, progress: Progress
 ) -> Lock:
     """Fill an empty prefix, and return what went into it."""
+    if not plan.conda:
+        make_venv(prefix, plan.stack.python, plan.stack.choices.interpreter, Uv(settings))
     engine.install(lock, prefix, plan.conda_specs, progress)
     if lock.left_to_pip:
         lock = replace(lock, pip=tuple(installed_pip_packages(prefix)), left_to_pip=())

@@ -19,7 +19,13 @@ _HEADER = "# Written by envkit. To lift a limit, delete its line here and in {ot
 
 def cap_files(plan: Plan, framework_requires: Iterable[str]) -> dict[PurePosixPath, bytes]:
     """pip forgets an installed package's own limits when it upgrades another, so add those."""
-    pip = _merged([*plan.pip, *plan.caps, *_upper_bounds(plan, framework_requires)])
+    pip = _merged(
+        [
+            *(pin for pin in plan.pip if pin.reason),
+            *plan.caps,
+            *_upper_bounds(plan, framework_requires),
+        ]
+    )
     files = {CONSTRAINTS: _HEADER.format(other=PINNED) + _lines(pip)}
     if plan.conda:
         conda = [pin for pin in plan.conda if pin.reason] + [
