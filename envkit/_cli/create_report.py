@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from envkit._cli import output
+from envkit._cli.findings_view import findings_json, print_findings
+from envkit._cli.order import Solved
 from envkit._cli.views import stack_json, stack_phrase
 from envkit._disk import format_size
-from envkit._lock.model import Lock
 from envkit._plan.packages import Plan
 from envkit._plan.reasons import reasons
 from envkit._prefix.build import pins_file
@@ -19,12 +20,12 @@ from envkit._prefix.paths import bin_of
 from envkit._settings.settings import Settings
 
 
-def print_plan(
-    prefix: Path, plan: Plan, lock: Lock, settings: Settings, arguments: Namespace
-) -> None:
+def print_plan(prefix: Path, solved: Solved, settings: Settings, arguments: Namespace) -> None:
+    plan, lock = solved.plan, solved.lock
     if arguments.json:
-        output.print_json(_as_json(prefix, plan, lock, settings) | {"dry_run": True})
+        output.print_json(_as_json(prefix, solved, settings) | {"dry_run": True})
         return
+    print_findings(solved.changes)
     output.print_text(f"{plan.stack.recipe.name}: {stack_phrase(plan.stack)}\n")
     output.print_bullets(reasons(plan.stack))
     output.print_text()
@@ -52,23 +53,21 @@ def print_plan(
 
 
 def print_result(
-    prefix: Path,
-    plan: Plan,
-    lock: Lock,
-    checked: list[str],
-    settings: Settings,
-    arguments: Namespace,
+    prefix: Path, solved: Solved, checked: list[str], settings: Settings, arguments: Namespace
 ) -> None:
+    plan = solved.plan
     activate = _activation_command(prefix, plan, settings)
     if arguments.json:
         extra = {"dry_run": False, "checked": checked, "activate": activate}
-        output.print_json(_as_json(prefix, plan, lock, settings) | extra)
+        output.print_json(_as_json(prefix, solved, settings) | extra)
         return
     stack = plan.stack
     fit = (
         "not checked against a GPU" if stack.fit == "unknown" else f"{stack.fit} on {stack.machine}"
     )
-    output.print_text(f"\nBuilt {stack_phrase(stack)}")
+    output.print_text()
+    print_findings(solved.changes)
+    output.print_text(f"Built {stack_phrase(stack)}")
     output.print_rows(
         [
             ("Location", str(prefix)),
@@ -81,7 +80,8 @@ def print_result(
     output.print_text(f"\nTo use it: {activate}")
 
 
-def _as_json(prefix: Path, plan: Plan, lock: Lock, settings: Settings) -> dict[str, Any]:
+def _as_json(prefix: Path, solved: Solved, settings: Settings) -> dict[str, Any]:
+    plan, lock = solved.plan, solved.lock
     packages = [
         {"source": "conda", "name": each.name, "version": each.version, "size": each.size}
         for each in lock.conda
@@ -95,6 +95,7 @@ def _as_json(prefix: Path, plan: Plan, lock: Lock, settings: Settings) -> dict[s
         "cache": str(settings.cache.root),
         "download_size": lock.size,
         "packages": packages,
+        "findings": findings_json(solved.changes),
     }
 
 

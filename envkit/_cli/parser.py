@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from envkit import __version__
 
 _PLATFORMS = ("linux-64", "win-64", "osx-64")
+_RECIPE = "such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu"
 
 
 def parse(argv: Sequence[str] | None, prog: str) -> argparse.Namespace:
@@ -41,19 +42,25 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     _add_machine(listing)
 
     show = command("show", "show the stack that a recipe would install, and why")
-    show.add_argument("recipe", metavar="RECIPE", help="such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu")
+    show.add_argument("recipe", metavar="RECIPE", help=_RECIPE)
     _add_choices(show)
     _add_machine(show)
 
     create = command("create", "build an environment")
-    create.add_argument("recipe", metavar="RECIPE", help="such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu")
+    create.add_argument("recipe", nargs="?", metavar="RECIPE", help=_RECIPE)
     _add_packages(create)
+    create.add_argument(
+        "-f", "--file", help="an export to rebuild, or a project's file or folder to revive"
+    )
+    create.add_argument("--as-of", metavar="DATE", help="with -f: the project's time")
     _add_environment(create, "by default, named after the recipe")
     _add_choices(create)
     _add_machine(create)
     _add_sources(create)
+    _add_cuda_roots(create)
     create.add_argument("--dry-run", action="store_true", help="solve and print the plan only")
     create.add_argument("--force", action="store_true", help="replace an existing environment")
+    create.add_argument("--no-verify", action="store_true", help="do not try the GPU at the end")
     _add_yes(create)
 
     run = command("run", "run a command in an environment, with or without conda", reports=False)
@@ -70,6 +77,36 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     clean = command("clean", "show and free envkit's caches")
     clean.add_argument("--dry-run", action="store_true", help="show them only")
     _add_yes(clean)
+
+    check = command("check", "say what a project's file needs, and what is wrong with it")
+    check.add_argument("file", metavar="FILE", help="such as requirements.txt, or a folder")
+    _add_machine(check)
+
+    doctor = command("doctor", "find out why an environment cannot use the GPU")
+    _add_environment(doctor, "by default, the active one")
+    _add_machine(doctor)
+    _add_cuda_roots(doctor)
+    doctor.add_argument("--markdown", action="store_true", help="print a report for a bug tracker")
+
+    fix = command("fix", "repair an environment, whoever made it")
+    _add_environment(fix, "by default, the active one")
+    _add_machine(fix)
+    _add_cuda_roots(fix)
+    _add_sources(fix, builds=False)
+    fix.add_argument("--dry-run", action="store_true", help="print the plan only")
+    fix.add_argument("--undo", action="store_true", help="take back the last repair")
+    _add_yes(fix)
+
+    explain = command("explain", "name the cause of an error in a log")
+    explain.add_argument("log", nargs="?", default="-", metavar="LOG", help="by default, stdin")
+
+    verify = command("verify", "run real operations on the GPU, and compare with the CPU")
+    _add_environment(verify, "by default, the active one")
+    verify.add_argument("--timeout", metavar="SECONDS", help="the time limit")
+
+    refresh = command("refresh", "for maintainers: bring a recipes folder up to date")
+    refresh.add_argument("folder", metavar="DIR", help="the recipes folder of a checkout")
+    refresh.add_argument("--check", action="store_true", help="only compare; exit 1 if it differs")
     return parser
 
 
@@ -92,7 +129,10 @@ def _add_packages(parser: argparse.ArgumentParser) -> None:
 
 def _add_choices(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("stack")
-    group.add_argument("--python", metavar="V", help="the version of Python")
+    group.add_argument("--python", metavar="V", help="its version, or with --venv its path")
+    group.add_argument(
+        "--venv", action="store_true", help="a plain virtual environment, from wheels alone"
+    )
     group.add_argument(
         "--tested", action="store_true", help="the CUDA and cuDNN of the framework's own table"
     )
@@ -107,20 +147,31 @@ def _add_machine(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--platform", choices=_PLATFORMS, help="its platform")
 
 
-def _add_sources(parser: argparse.ArgumentParser) -> None:
+def _add_sources(parser: argparse.ArgumentParser, *, builds: bool = True) -> None:
     group = parser.add_argument_group("solving")
-    group.add_argument(
-        "--engine",
-        choices=("embedded", "conda"),
-        default="embedded",
-        help="py-rattler and uv (the default), or your conda and pip",
-    )
     group.add_argument(
         "-c", "--channel", action="append", default=[], help="a further conda channel; repeatable"
     )
     group.add_argument("--offline", action="store_true", help="use only what is in the caches")
-    group.add_argument(
-        "--allow-unsupported", action="store_true", help="go on even if it cannot use the GPU"
+    if builds:
+        group.add_argument(
+            "--engine",
+            choices=("embedded", "conda"),
+            default="embedded",
+            help="py-rattler and uv (the default), or your conda and pip",
+        )
+        group.add_argument(
+            "--allow-unsupported", action="store_true", help="go on even if it cannot use the GPU"
+        )
+
+
+def _add_cuda_roots(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cuda-root",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a further place to search for CUDA libraries; repeatable",
     )
 
 
