@@ -175,7 +175,8 @@ def test_read_only_prefix(user, environment, shell, read_only, built):
         os.utime(environment / "conda-meta")
     else:
         shutil.rmtree(layout(environment))
-        warning = f"envkit: {layout(environment)} is missing. Activate once with write access to build it."
+        warning = f"envkit: {layout(environment)} is missing. "
+        warning += "Activate once with write access to build it."
     read_only()
     steps = [
         shell.strict,

@@ -11,7 +11,8 @@ REPORT = """
 import json, os, sys
 before = dict(os.environ)
 import {}
-mapped = sorted({{line.split("/")[-1].strip() for line in open("/proc/self/maps") if "libcu" in line}})
+maps = open("/proc/self/maps")
+mapped = sorted({{line.split("/")[-1].strip() for line in maps if "libcu" in line}})
 print(json.dumps([before, dict(os.environ), mapped]))
 """
 

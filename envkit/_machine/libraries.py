@@ -9,6 +9,7 @@ from pathlib import Path
 
 from envkit._elf import read_elf
 from envkit._errors import UsageError
+from envkit._hooks.files import LAYOUT
 
 _USUAL_ROOTS = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda", "/usr/lib/x86_64-linux-gnu")
 _ROOT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDNN_HOME", "CUDNN_PATH")
@@ -37,12 +38,11 @@ def library_folders(more_roots: Sequence[str] = ()) -> list[Path]:
     roots += [Path(text) for pattern in _USUAL_ROOTS for text in sorted(glob.glob(pattern))]
     # Resolved, as /usr/local/cuda is a link that the next toolkit takes over.
     folders = (Path(os.path.realpath(root / name)) for root in roots for name in _FOLDERS)
+    # Not an active environment's layout, which may be deleted.
     return [
         folder
         for folder in dict.fromkeys(folders)
-        if os.path.isdir(folder)
-        and folder.name != "stubs"
-        and folder.parent.parent.name != "envkit"
+        if os.path.isdir(folder) and not folder.parent.match(str(LAYOUT))
     ]
 
 

@@ -46,7 +46,8 @@ class User:
 
     def use_mirror(self, url, condarc="", pip_conf=""):
         (self.home / ".condarc").write_text(
-            f"channel_alias: {url}\nchannels: [conda-forge]\nnotify_outdated_conda: false\n{condarc}"
+            f"channel_alias: {url}\nchannels: [conda-forge]\n"
+            f"notify_outdated_conda: false\n{condarc}"
         )
         (self.home / ".pip").mkdir(exist_ok=True)
         (self.home / ".pip" / "pip.conf").write_text(
