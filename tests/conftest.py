@@ -1,4 +1,7 @@
+import os
 import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -57,3 +60,28 @@ def environment(make_environment):
 @pytest.fixture(scope="session")
 def other_environment(make_environment):
     return make_environment("other", "--gpu", "9.0")
+
+
+@pytest.fixture(scope="session")
+def real_cache(tmp_path_factory):
+    """For real packages. Set ENVKIT_CACHE_DIR to keep them from one run to the next."""
+    folder = tmp_path_factory.mktemp("real-caches")
+    yield Path(os.getenv("ENVKIT_CACHE_DIR") or folder / "envkit")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def real_user(tmp_path, real_cache):
+    """A user with no conda, who gets real packages."""
+    yield User(tmp_path / "home", real_cache)
+    shutil.rmtree(tmp_path, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def real_tensorflow(tmp_path_factory, real_cache):
+    """A real tf2.9-gpu, as `.prefix`, and its `.user`. Tests must leave it as it was."""
+    home = tmp_path_factory.mktemp("real-tensorflow")
+    user = User(home, real_cache)
+    user.envkit("create", "tf2.9-gpu", "-p", home / "env")
+    yield SimpleNamespace(user=user, prefix=home / "env")
+    shutil.rmtree(home)

@@ -168,8 +168,9 @@ def test_a_build_holds_its_target_and_the_cache(user):
             ("clean",),
         ):
             assert "Another envkit" in user.envkit(*command, status=1).stderr
-        user.envkit("create", "tf2.9-gpu", "-p", "second")
-    assert process.returncode == 0
+        second = user.start_envkit("create", "tf2.9-gpu", "-p", "second")
+    second.communicate(timeout=120)
+    assert (process.returncode, second.returncode) == (0, 0)
 
 
 @pytest.mark.parametrize(

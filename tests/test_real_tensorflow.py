@@ -12,9 +12,9 @@ OFF = {"ENVKIT_DISABLE": "1"}
 
 
 @pytest.fixture(scope="module")
-def owner(tmp_path_factory):
+def owner(tmp_path_factory, real_cache):
     root = tmp_path_factory.mktemp("real")
-    user = User(root / "home", root / "cache").with_conda()
+    user = User(root / "home", real_cache).with_conda()
     user.envkit("create", NAME, "pandas", "scikit-learn<1.3")
     yield user
     shutil.rmtree(root)
