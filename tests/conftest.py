@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from support.packages import publish_miniatures
 from support.server import serve
+from support.tools import OLD_RATTLER, fetched
 from support.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -85,3 +86,9 @@ def real_tensorflow(tmp_path_factory, real_cache):
     user.envkit("create", "tf2.9-gpu", "-p", home / "env")
     yield SimpleNamespace(user=user, prefix=home / "env")
     shutil.rmtree(home)
+
+
+@pytest.fixture(scope="session")
+def old_rattler():
+    """For PYTHONPATH: the py-rattler that conda's base environment pins."""
+    return fetched(OLD_RATTLER)

@@ -56,7 +56,9 @@ def test_other_configured_channels_are_not_used(cold, miniatures):
 
 
 def test_envs_dirs_and_the_cache_beside_condas(user, mirror):
-    user.use_mirror(mirror.url, "envs_dirs: [/proc/no, $PLACE/envs]\npkgs_dirs: [~/big/pkgs]\n")
+    user.use_mirror(
+        mirror.url, "envs_dirs: [~/.condarc/no, $PLACE/envs]\npkgs_dirs: [~/big/pkgs]\n"
+    )
     del user.env["ENVKIT_CACHE_DIR"], user.env["CONDA_PKGS_DIRS"]
     plan = user.envkit_json(*DRY_RUN, env={"PLACE": str(user.home / "scratch")})
     assert plan["prefix"] == str(user.home / "scratch/envs/tf2.9-gpu")

@@ -10,24 +10,29 @@ from typing import Any
 
 from envkit._cli import output
 from envkit._cli.findings_view import findings_json, print_findings
-from envkit._cli.order import Solved
 from envkit._cli.views import stack_json, stack_phrase
 from envkit._disk import format_size
-from envkit._plan.packages import Plan
+from envkit._lock.model import Lock
 from envkit._plan.reasons import reasons
+from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import pins_file
 from envkit._prefix.paths import bin_of
 from envkit._settings.settings import Settings
 
 
-def print_plan(prefix: Path, solved: Solved, settings: Settings, arguments: Namespace) -> None:
-    plan, lock = solved.plan, solved.lock
+def print_plan(
+    prefix: Path, blueprint: Blueprint, settings: Settings, arguments: Namespace
+) -> None:
+    stack, lock = blueprint.stack, blueprint.lock
     if arguments.json:
-        output.print_json(_as_json(prefix, solved, settings) | {"dry_run": True})
+        output.print_json(_as_json(prefix, blueprint, settings) | {"dry_run": True})
         return
-    print_findings(solved.changes)
-    output.print_text(f"{plan.stack.recipe.name}: {stack_phrase(plan.stack)}\n")
-    output.print_bullets(reasons(plan.stack))
+    print_findings(blueprint.changes)
+    if blueprint.plan and stack:
+        output.print_text(f"{stack.recipe.name}: {stack_phrase(stack)}\n")
+        output.print_bullets(reasons(stack))
+    else:
+        output.print_text(f"Exactly as exported: {_phrase(blueprint)}")
     output.print_text()
     rows = [("conda", each.name, each.version, each.build, _size(each.size)) for each in lock.conda]
     rows += [("pip", each.name, each.version or "", "", _size(each.size)) for each in lock.pip]
@@ -45,7 +50,7 @@ def print_plan(prefix: Path, solved: Solved, settings: Settings, arguments: Name
         [
             ("Download", f"{format_size(lock.size)}{more}, less what is in the cache"),
             ("Environment", f"{prefix} ({taken})" if os.path.lexists(prefix) else str(prefix)),
-            ("Pins", str(pins_file(prefix, plan))),
+            ("Pins", str(pins_file(prefix, lock))),
             ("Cache", ", ".join(map(str, caches))),
         ]
     )
@@ -53,26 +58,25 @@ def print_plan(prefix: Path, solved: Solved, settings: Settings, arguments: Name
 
 
 def print_result(
-    prefix: Path, solved: Solved, checked: list[str], settings: Settings, arguments: Namespace
+    prefix: Path, blueprint: Blueprint, checked: list[str], settings: Settings, arguments: Namespace
 ) -> None:
-    plan = solved.plan
-    activate = _activation_command(prefix, plan, settings)
+    stack, lock = blueprint.stack, blueprint.lock
+    activate = _activation_command(prefix, lock, settings)
     if arguments.json:
         extra = {"dry_run": False, "checked": checked, "activate": activate}
-        output.print_json(_as_json(prefix, solved, settings) | extra)
+        output.print_json(_as_json(prefix, blueprint, settings) | extra)
         return
-    stack = plan.stack
-    fit = (
-        "not checked against a GPU" if stack.fit == "unknown" else f"{stack.fit} on {stack.machine}"
-    )
+    fit = "not checked against a GPU"
+    if stack and stack.fit != "unknown":
+        fit = f"{stack.fit} on {stack.machine}"
     output.print_text()
-    print_findings(solved.changes)
-    output.print_text(f"Built {stack_phrase(stack)}")
+    print_findings(blueprint.changes)
+    output.print_text(f"Built {_phrase(blueprint)}")
     output.print_rows(
         [
             ("Location", str(prefix)),
-            ("Pins", str(pins_file(prefix, plan))),
-            ("Checked", ", ".join(checked)),
+            ("Pins", str(pins_file(prefix, lock))),
+            ("Checked", ", ".join(checked) or "nothing"),
             ("Fit", fit),
         ],
         indent="  ",
@@ -80,8 +84,13 @@ def print_result(
     output.print_text(f"\nTo use it: {activate}")
 
 
-def _as_json(prefix: Path, solved: Solved, settings: Settings) -> dict[str, Any]:
-    plan, lock = solved.plan, solved.lock
+def _phrase(blueprint: Blueprint) -> str:
+    count = len(blueprint.lock.conda) + len(blueprint.lock.pip)
+    return stack_phrase(blueprint.stack) if blueprint.stack else f"{count} packages"
+
+
+def _as_json(prefix: Path, blueprint: Blueprint, settings: Settings) -> dict[str, Any]:
+    stack, lock = blueprint.stack, blueprint.lock
     packages = [
         {"source": "conda", "name": each.name, "version": each.version, "size": each.size}
         for each in lock.conda
@@ -89,19 +98,19 @@ def _as_json(prefix: Path, solved: Solved, settings: Settings) -> dict[str, Any]
         {"source": "pip", "name": each.name, "version": each.version, "size": each.size}
         for each in lock.pip
     ]
-    return stack_json(plan.stack) | {
+    return (stack_json(stack) if stack else {"fit": "unknown"}) | {
         "prefix": str(prefix),
-        "pins": str(pins_file(prefix, plan)),
+        "pins": str(pins_file(prefix, lock)),
         "cache": str(settings.cache.root),
         "download_size": lock.size,
         "packages": packages,
-        "findings": findings_json(solved.changes),
+        "findings": findings_json(blueprint.changes),
     }
 
 
-def _activation_command(prefix: Path, plan: Plan, settings: Settings) -> str:
+def _activation_command(prefix: Path, lock: Lock, settings: Settings) -> str:
     conda, path = settings.conda, shlex.quote(str(prefix))
-    if not plan.conda:
+    if not lock.conda:
         return f". {shlex.quote(str(bin_of(prefix) / 'activate'))}"
     name = shlex.quote(prefix.name) if prefix.parent in conda.envs_dirs else None
     if conda.executable:

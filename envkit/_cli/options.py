@@ -4,6 +4,7 @@ import re
 import shutil
 from argparse import Namespace
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
@@ -13,6 +14,11 @@ from envkit._machine.model import Machine, host_platform
 from envkit._plan.stack import Choices
 from envkit._recipes.catalog import Catalog
 from envkit._recipes.model import PLATFORMS
+
+# `list` and `show` are quick because they import no engine.
+if TYPE_CHECKING:
+    from envkit._engines.engine import Engine
+    from envkit._settings.settings import Settings
 
 
 def version_option(flag: str, text: str | None, example: str, parts: int = 1) -> Version | None:
@@ -55,3 +61,14 @@ def machine_from(arguments: Namespace, catalog: Catalog) -> Machine:
     from envkit._machine.detect import detect_machine
 
     return detect_machine()
+
+
+def engine_from(arguments: Namespace, settings: "Settings") -> "Engine":
+    from envkit._engines.conda import CondaEngine
+    from envkit._engines.embedded import EmbeddedEngine
+
+    if arguments.engine == "embedded":
+        return EmbeddedEngine(settings)
+    if arguments.venv:
+        raise UsageError("conda does not build virtual environments.", "Leave out `--engine`.")
+    return CondaEngine(settings)

@@ -1,36 +1,28 @@
 """What a command line asks to have built, whether it names a recipe, an export or a project."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from envkit._cli import options
 from envkit._engines.engine import Engine, Unsolvable
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError
-from envkit._findings import Finding
-from envkit._lock.model import Lock
 from envkit._lock.solve import solve
 from envkit._machine.libraries import find_libraries, library_folders
 from envkit._machine.model import host_platform
 from envkit._plan.packages import Extras, Plan, make_plan, parse_extras
 from envkit._plan.select import refusal, select_stack
 from envkit._plan.stack import Stack
+from envkit._prefix.blueprint import Blueprint
 from envkit._recipes.catalog import bundled_catalog
-
-
-@dataclass(frozen=True)
-class Solved:
-    plan: Plan
-    lock: Lock
-    changes: Sequence[Finding] = ()  # where it departs from the user's file
 
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
     name: str  # of the environment, unless the flags give one
-    stack: Stack
-    solve: Callable[[Engine, Uv], Solved]
+    stack: Stack | None
+    solve: Callable[[Engine, Uv], Blueprint]
 
 
 def order_from_recipe(arguments: Namespace) -> Order:
@@ -40,9 +32,9 @@ def order_from_recipe(arguments: Namespace) -> Order:
     stack = select_stack(catalog, arguments.recipe, machine, options.choices_from(arguments))
     plan = checked_plan(stack, extras, arguments)
 
-    def solved(engine: Engine, uv: Uv) -> Solved:
+    def solved(engine: Engine, uv: Uv) -> Blueprint:
         try:
-            return Solved(plan, solve(plan, engine, uv))
+            return Blueprint.of(plan, solve(plan, engine, uv))
         except Unsolvable as error:
             if stack.source == "elsewhere" and "cud" in error.message:
                 raise Unsolvable(error.message, _where_to_get_cuda(stack)) from error

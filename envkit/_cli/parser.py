@@ -78,6 +78,24 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     clean.add_argument("--dry-run", action="store_true", help="show them only")
     _add_yes(clean)
 
+    export = command("export", "write files from which a teammate builds the same environment")
+    export.add_argument("recipe", nargs="?", metavar="RECIPE", help="in place of an environment")
+    _add_packages(export)
+    export.add_argument("-o", "--output", required=True, metavar="DIR", help="where to write them")
+    export.add_argument("--force", action="store_true", help="overwrite files that are there")
+    _add_environment(export, "by default, the active one")
+    _add_choices(export, venv=False)
+    _add_machine(export, platform=False).add_argument(
+        "--platform",
+        action="append",
+        default=[],
+        choices=_PLATFORMS,
+        dest="platforms",
+        help="a further platform to write files for; repeatable",
+    )
+    _add_sources(export)
+    export.set_defaults(platform=None, venv=False, cuda_root=[])
+
     check = command("check", "say what a project's file needs, and what is wrong with it")
     check.add_argument("file", metavar="FILE", help="such as requirements.txt, or a folder")
     _add_machine(check)
@@ -127,24 +145,29 @@ def _add_packages(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_choices(parser: argparse.ArgumentParser) -> None:
+def _add_choices(parser: argparse.ArgumentParser, *, venv: bool = True) -> None:
     group = parser.add_argument_group("stack")
     group.add_argument("--python", metavar="V", help="its version, or with --venv its path")
-    group.add_argument(
-        "--venv", action="store_true", help="a plain virtual environment, from wheels alone"
-    )
+    if venv:
+        group.add_argument(
+            "--venv", action="store_true", help="a plain virtual environment, from wheels alone"
+        )
     group.add_argument(
         "--tested", action="store_true", help="the CUDA and cuDNN of the framework's own table"
     )
 
 
-def _add_machine(parser: argparse.ArgumentParser) -> None:
+def _add_machine(
+    parser: argparse.ArgumentParser, *, platform: bool = True
+) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("another machine", "such as a cluster's compute node")
     group.add_argument(
         "--gpu", action="append", default=[], help="a capability or a card's name; repeatable"
     )
     group.add_argument("--driver", metavar="V", help="its NVIDIA driver")
-    group.add_argument("--platform", choices=_PLATFORMS, help="its platform")
+    if platform:
+        group.add_argument("--platform", choices=_PLATFORMS, help="its platform")
+    return group
 
 
 def _add_sources(parser: argparse.ArgumentParser, *, builds: bool = True) -> None:

@@ -29,10 +29,11 @@ class CondaEngine:
     def solve(
         self, specs: Sequence[str], constraints: Sequence[str], platform: str
     ) -> list[CondaPackage]:
+        assumed = virtual_packages(platform, portable=self._settings.portable)
         variables = {
             "CONDA_SUBDIR": platform,
             "CONDA_PINNED_PACKAGES": "&".join(constraints),
-            "CONDA_OVERRIDE_CUDA": virtual_packages(platform)["__cuda"],
+            **{f"CONDA_OVERRIDE_{name[2:].upper()}": value for name, value in assumed.items()},
         }
         with tempfile.TemporaryDirectory() as folder:
             arguments = ["create", "--dry-run", "--no-default-packages", f"--prefix={folder}/env"]

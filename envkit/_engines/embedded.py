@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from envkit import _child
-from envkit._engines import conda_meta
+from envkit._engines import conda_cache, conda_meta
 from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
 from envkit._engines.pip import install_with_pip
+from envkit._engines.routes import routes
 from envkit._engines.uv import Uv
 from envkit._engines.virtual_packages import virtual_packages
 from envkit._errors import EnvkitError
@@ -34,7 +35,7 @@ class EmbeddedEngine:
             specs=specs,
             constraints=constraints,
             platform=platform,
-            virtual_packages=virtual_packages(platform),
+            virtual_packages=virtual_packages(platform, portable=self._settings.portable),
             cache=str(self._settings.cache.conda_indexes),
         ) as wait:
             outcome = wait()
@@ -46,11 +47,7 @@ class EmbeddedEngine:
 
     def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
         # uv needs only Python, so it can work while the large libraries are still unpacking.
-        large = [
-            package
-            for package in lock.conda
-            if package.size > _LARGE and not package.is_python_package and package.name != "python"
-        ]
+        large = [*filter(_is_large_library, lock.conda)]
         small = [package for package in lock.conda if package not in large]
         with self._installing(small, small, f"{len(small)} conda packages", prefix, progress):
             pass
@@ -60,7 +57,7 @@ class EmbeddedEngine:
                 install_with_pip(lock, prefix, self._settings, progress)
             else:
                 Uv(self._settings).install(lock.pip, prefix, progress)
-        conda_meta.complete(prefix, lock, specs, self._settings.cache)
+        conda_meta.complete(prefix, lock, specs)
 
     @contextlib.contextmanager
     def _installing(
@@ -75,8 +72,7 @@ class EmbeddedEngine:
         if not new:
             yield
             return
-        if self._settings.offline:
-            conda_meta.require_cached(new, self._settings.cache)
+        conda_cache.prepare(new, self._settings)
         with (
             progress.fetching(what, {package.name: package.size for package in new}) as arrival,
             self._worker(
@@ -101,7 +97,7 @@ class EmbeddedEngine:
 
         conda = self._settings.conda
         request |= {
-            "channels": [*map(conda.channel_addresses, self._settings.channels)],
+            **routes(self._settings),
             "verify_tls": conda.verifies_tls,
             "offline": self._settings.offline,
         }
@@ -117,3 +113,9 @@ class EmbeddedEngine:
         if self._settings.conda.values.get("client_ssl_cert"):
             error.next_step = "Only `--engine conda` can present your `client_ssl_cert`."
         return error
+
+
+def _is_large_library(package: CondaPackage) -> bool:
+    if not package.size:  # an explicit file gives none
+        return package.name in ("cudatoolkit", "cudnn")
+    return package.size > _LARGE and not package.is_python_package and package.name != "python"

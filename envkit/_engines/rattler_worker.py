@@ -61,10 +61,16 @@ class Reporter(InstallerReporter):
 
 def make_client(request: dict[str, Any]) -> rattler.Client:
     lines = [f"tls-no-verify = {json.dumps(not request['verify_tls'])}", "[mirrors]"]
-    for addresses in request["channels"]:
-        if len(addresses) > 1:
-            lines.append(f"{json.dumps(addresses[0])} = {json.dumps(addresses)}")
-    return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
+    lines += [f"{json.dumps(key)} = {json.dumps(urls)}" for key, urls in request["mirrors"].items()]
+    logins = {
+        host: {"BasicHTTP": {"username": name, "password": password}}
+        for host, (name, password) in request["logins"].items()
+    }
+    with tempfile.TemporaryDirectory() as folder:  # the client reads the file only once
+        if logins:
+            os.environ["RATTLER_AUTH_FILE"] = os.path.join(folder, "logins.json")
+            Path(os.environ["RATTLER_AUTH_FILE"]).write_text(json.dumps(logins), "utf-8")
+        return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
 
 
 async def solve(request: dict[str, Any]) -> list[dict[str, Any]]:
@@ -80,7 +86,7 @@ async def solve(request: dict[str, Any]) -> list[dict[str, Any]]:
         for name, version in request["virtual_packages"].items()
     ]
     records = await rattler.solve(
-        [addresses[0] for addresses in request["channels"]],
+        request["channels"],
         request["specs"],
         gateway=gateway,
         platforms=[request["platform"], "noarch"],

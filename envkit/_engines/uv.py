@@ -45,6 +45,7 @@ class Uv:
         excluded: Sequence[str],
         python: Version,
         platform: str,
+        with_dependencies: bool = True,
     ) -> list[PipPackage]:
         arguments = [
             *("pip", "compile", "requirements.in", "--format=pylock.toml", "--quiet"),
@@ -52,7 +53,9 @@ class Uv:
             *(f"--python={sys.executable}", f"--python-version={python}"),
             *self._index_arguments(),
         ]
-        if platform != host_platform():
+        if not with_dependencies:
+            arguments.append("--no-deps")
+        if platform != host_platform() or self._settings.portable:
             arguments.append(f"--python-platform={_TARGETS[platform]}")
         files = {
             "requirements.in": "\n".join(requirements),

@@ -49,11 +49,14 @@ class PipPackage:
     name: str
     version: str | None
     url: str | None = None  # only where it does not come from an index
+    editable: bool = False
     hashes: tuple[str, ...] = ()
     size: int = 0
 
     @property
     def requirement(self) -> str:
+        if self.editable:
+            return f"-e {self.url}"
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
 
     @property

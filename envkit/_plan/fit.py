@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from envkit._findings import Finding
 from envkit._machine.model import Gpu, Machine
-from envkit._recipes.model import Release, Span, Toolkit
+from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit, minor_of
 
 Fit = Literal["native", "jit", "unsupported", "unknown"]
 
@@ -23,11 +23,22 @@ def kernel_fit(release: Release, gpu: Gpu) -> Fit:
     return "jit" if any(code <= capability for code in release.ptx) else "unsupported"
 
 
+def problems(
+    release: Release, built: Toolkit, toolkit: Toolkit, cudnn: CudnnBuild | None, machine: Machine
+) -> tuple[Finding, ...]:
+    """`built` is the toolkit that the release was built against, and `toolkit` the one it gets."""
+    found = [
+        gpu_problem(release, toolkit, gpu) or _cudnn_problem(release, cudnn, gpu)
+        for gpu in dict.fromkeys(machine.gpus)
+    ]
+    return tuple(filter(None, [*found, driver_problem(release, built, toolkit, machine)]))
+
+
 def gpu_problem(release: Release, toolkit: Toolkit, gpu: Gpu) -> Finding | None:
     span = toolkit.capabilities
     if not runs_on(span, gpu.capability):
         return unsupported_gpu(
-            f"{release} needs CUDA {toolkit.version}, which supports capabilities "
+            f"{release} runs on CUDA {toolkit.version}, which supports capabilities "
             f"{span.first} to {span.last}",
             gpu,
         )
@@ -35,6 +46,16 @@ def gpu_problem(release: Release, toolkit: Toolkit, gpu: Gpu) -> Finding | None:
         kernels = ", ".join(map(str, release.machine_code))
         return unsupported_gpu(f"{release} has kernels for capabilities {kernels}", gpu)
     return None
+
+
+def _cudnn_problem(release: Release, cudnn: CudnnBuild | None, gpu: Gpu) -> Finding | None:
+    if cudnn is None or runs_on(span := cudnn.capabilities, gpu.capability):
+        return None
+    return unsupported_gpu(
+        f"{release} runs on cuDNN {minor_of(cudnn.version)}, which supports capabilities "
+        f"{span.first} to {span.last}",
+        gpu,
+    )
 
 
 def unsupported_gpu(limit: str, gpu: Gpu) -> Finding:

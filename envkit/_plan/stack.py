@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from envkit._errors import UsageError
 from envkit._findings import Finding
-from envkit._machine.model import Gpu, Machine
+from envkit._machine.model import Machine
 from envkit._plan import fit
 from envkit._recipes.catalog import Catalog, Recipe
 from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit, minor_of
@@ -77,17 +77,10 @@ def choose_stack(catalog: Catalog, recipe: Recipe, machine: Machine, choices: Ch
     built = catalog.toolkits[release.cuda]
     toolkit = _choose_toolkit(catalog, release, built, machine, choices)
     source = _source_of(toolkit, release, choices)
-    problems = [fit.gpu_problem(release, toolkit, gpu) for gpu in dict.fromkeys(machine.gpus)]
-    cudnn = None
-    if source in ("conda", "wheel") and (
-        builds := _cudnn_builds(catalog, release, toolkit, source)
-    ):
-        cudnn = _choose_cudnn(builds, source, machine, choices.tested)
-        problems = [
-            problem or _cudnn_problem(release, cudnn, gpu)
-            for problem, gpu in zip(problems, dict.fromkeys(machine.gpus), strict=True)
-        ]
-    problems.append(fit.driver_problem(release, built, toolkit, machine))
+    builds = (
+        _cudnn_builds(catalog, release, toolkit, source) if source in ("conda", "wheel") else []
+    )
+    cudnn = _choose_cudnn(builds, source, machine, choices.tested) if builds else None
     return Stack(
         recipe=recipe,
         machine=machine,
@@ -97,7 +90,7 @@ def choose_stack(catalog: Catalog, recipe: Recipe, machine: Machine, choices: Ch
         source=source,
         cudnn=cudnn,
         ptxas=_choose_ptxas(catalog, release, toolkit, source, machine),
-        problems=tuple(filter(None, problems)),
+        problems=fit.problems(release, built, toolkit, cudnn, machine),
     )
 
 
@@ -197,17 +190,6 @@ def _choose_cudnn(
         return _misfit(build.capabilities, machine, tested), preference
 
     return min(builds, key=rank)
-
-
-def _cudnn_problem(release: Release, cudnn: CudnnBuild, gpu: Gpu) -> Finding | None:
-    span = cudnn.capabilities
-    if fit.runs_on(span, gpu.capability):
-        return None
-    return fit.unsupported_gpu(
-        f"{release} needs cuDNN {minor_of(cudnn.version)}, which supports capabilities "
-        f"{span.first} to {span.last}",
-        gpu,
-    )
 
 
 def _choose_ptxas(

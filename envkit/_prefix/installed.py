@@ -1,32 +1,63 @@
 """What is installed in an environment, read from outside it."""
 
 import json
-from importlib.metadata import Distribution, distributions
+import os
+from importlib.metadata import Distribution, PathDistribution
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envkit._lock.model import PipPackage
+from envkit._errors import EnvkitError
+from envkit._lock.model import CondaPackage, PipPackage
 from envkit._prefix.paths import site_packages_of
 
+_METADATA = (".dist-info", ".egg-info")
 
-def installed_distributions(prefix: Path) -> dict[str, Distribution]:
-    found = distributions(path=[str(site_packages_of(prefix))])
-    return {canonicalize_name(name): each for each in found if (name := each.metadata["Name"])}
+
+def installed_conda_packages(prefix: Path) -> list[CondaPackage]:
+    packages = []
+    for path in sorted(prefix.glob("conda-meta/*.json")):
+        try:
+            record = json.loads(path.read_bytes())
+            # Of the long lists of files, only those that name its Python distributions.
+            files = [file for file in record["files"] if "-info" in file]
+            packages.append(CondaPackage({**record, "files": files, "paths_data": None}))
+        except (ValueError, KeyError, TypeError) as error:
+            raise EnvkitError(
+                f"{path} is damaged: {error}.", "Reinstall that package with conda."
+            ) from error
+    return sorted(packages, key=lambda package: package.name)
+
+
+def installed_distributions(
+    prefix: Path, but_those_of: list[CondaPackage] | None = None
+) -> dict[str, Distribution]:
+    owned = {
+        part
+        for package in but_those_of or ()
+        for file in package.record["files"]
+        for part in file.replace("\\", "/").split("/")
+    }
+    found: dict[str, Distribution] = {}
+    for path in _metadata_paths(site_packages_of(prefix)):
+        distribution = PathDistribution(path)
+        if path.name not in owned and (name := _name_of(distribution)):
+            found[canonicalize_name(name)] = distribution
+    return dict(sorted(found.items()))
 
 
 def installed_pip_packages(prefix: Path) -> list[PipPackage]:
     """The distributions that no conda package owns."""
-    owned = {
-        part
-        for record in prefix.glob("conda-meta/*.json")
-        for file in json.loads(record.read_bytes()).get("files", ())
-        for part in file.split("/")
-        if part.endswith((".dist-info", ".egg-info"))
-    }
-    owned_names = {canonicalize_name(folder.split("-")[0]) for folder in owned}
-    return [
-        PipPackage(name=name, version=each.version)
-        for name, each in sorted(installed_distributions(prefix).items())
-        if name not in owned_names
-    ]
+    found = installed_distributions(prefix, but_those_of=installed_conda_packages(prefix))
+    return [PipPackage(name=name, version=each.version) for name, each in found.items()]
+
+
+def _metadata_paths(site_packages: Path) -> list[Path]:
+    """Oldest first, as an upgrade can leave the last version's folder behind."""
+    paths = [path for path in site_packages.iterdir() if path.name.endswith(_METADATA)]
+    return sorted(paths, key=lambda path: os.lstat(path).st_mtime)
+
+
+def _name_of(distribution: Distribution) -> str | None:
+    is_whole = any(map(distribution.read_text, ("METADATA", "PKG-INFO", "")))
+    return distribution.metadata["Name"] if is_whole else None

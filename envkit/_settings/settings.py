@@ -17,6 +17,7 @@ class Settings:
     cache: Cache
     channels: tuple[str, ...]
     offline: bool
+    portable: bool = False  # solve for any current system, not just this one
 
 
 def read_settings(extra_channels: Sequence[str] = (), *, offline: bool = False) -> Settings:

@@ -11,6 +11,16 @@ from envkit._prefix.launch import activated_command, activation_variables
 from envkit._prefix.paths import python_of
 
 
+class Incomplete(EnvkitError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"The environment was not kept, as {fault}",
+            "If the packages came from a mirror or another channel, check that it is complete. "
+            "`envkit clean` clears a damaged cache.",
+        )
+        self.fault = fault
+
+
 def smoke_test(prefix: Path, stack: Stack) -> list[str]:
     """What was shown to work. Anything that does not is an error."""
 
@@ -21,25 +31,17 @@ def smoke_test(prefix: Path, stack: Stack) -> list[str]:
     layout, libraries = prefix / LAYOUT, stack.release.libraries
     # The loader alone would be content with the system's copy.
     if missing := [name for name in libraries if not (layout / "lib" / name).exists()]:
-        raise _broken(f"it lacks {', '.join(missing)}")
+        raise Incomplete(f"it lacks {', '.join(missing)}")
     loaded = run(python_of(prefix), "-I", Path(__file__).with_name("load_libraries.py"), *libraries)
     if loaded.status or loaded.stdout.strip():
-        raise _broken(f"its CUDA libraries do not load:\n{loaded.complaint}")
+        raise Incomplete(f"its CUDA libraries do not load:\n{loaded.complaint}")
     checked = [f"{len(libraries)} CUDA libraries load"]
 
     if stack.ptxas:
         if not (layout / "nvvm/libdevice/libdevice.10.bc").exists():
-            raise _broken("it lacks libdevice")
+            raise Incomplete("it lacks libdevice")
         ptxas = run(layout / "bin" / "ptxas", "--version")
         if not (version := re.search(r"release ([\d.]+)", ptxas.stdout)):
-            raise _broken(f"its ptxas does not run:\n{ptxas.complaint}")
+            raise Incomplete(f"its ptxas does not run:\n{ptxas.complaint}")
         checked += ["libdevice is in place", f"ptxas {version[1]} runs"]
     return checked
-
-
-def _broken(fault: str) -> EnvkitError:
-    return EnvkitError(
-        f"The environment was not kept, as {fault}",
-        "If the packages came from a mirror or another channel, check that it is complete. "
-        "`envkit clean` clears a damaged cache.",
-    )

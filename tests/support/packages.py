@@ -4,16 +4,13 @@ import base64
 import hashlib
 import io
 import json
-import os
 import subprocess
 import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
 
-import pytest
-
-from support.tools import PYTHONS, tool
+from support.tools import PYTHONS, fetched, tool
 
 CUDA_11 = [
     "libcublas.so.11",
@@ -49,9 +46,7 @@ class Channel:
         self.records = []
 
     def add_real_pythons(self):
-        if not (PYTHONS / "records.json").exists():
-            (pytest.fail if os.getenv("CI") else pytest.skip)("run scripts/test.py to fetch Python")
-        for record in json.loads((PYTHONS / "records.json").read_text()):
+        for record in json.loads((fetched(PYTHONS) / "records.json").read_text()):
             (self.root / record["subdir"]).mkdir(parents=True, exist_ok=True)
             (self.root / record["subdir"] / record["fn"]).symlink_to(PYTHONS / record["fn"])
             self.records.append(record)

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,10 @@ CACHE = ROOT / ".cache"
 TOOLS = CACHE / "tools"
 # Copies of real Pythons, so that the miniature channel needs no network.
 PYTHONS = CACHE / "pythons"
+OLD_RATTLER = CACHE / "old-rattler"
 
 _TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh", "zsh"]
+_OLD_RATTLER = "py-rattler==0.26.*"
 _PYTHON_VERSIONS = ("3.5", "3.10")
 
 
@@ -31,6 +35,17 @@ def tool(name):
         return found
     give_up = pytest.fail if os.getenv("CI") else pytest.skip
     return give_up(f"{name} is missing; scripts/test.py fetches all but the README's system tools")
+
+
+def fetched(folder):
+    if not (folder / ".fetched").exists():
+        (pytest.fail if os.getenv("CI") else pytest.skip)(f"run scripts/test.py to fetch {folder}")
+    return folder
+
+
+def _fetch_old_rattler(engine):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--quiet"]
+    subprocess.run([*pip, f"--target={OLD_RATTLER}", _OLD_RATTLER], check=True)
 
 
 def _fetch_tools(engine):
@@ -56,7 +71,11 @@ def _fetch_pythons(engine):
 def fetch():
     os.environ["ENVKIT_CACHE_DIR"] = str(CACHE / "envkit")
     settings = read_settings()
-    jobs = ((TOOLS, _fetch_tools, _TOOL_SPECS), (PYTHONS, _fetch_pythons, _PYTHON_VERSIONS))
+    jobs = (
+        (TOOLS, _fetch_tools, _TOOL_SPECS),
+        (PYTHONS, _fetch_pythons, _PYTHON_VERSIONS),
+        (OLD_RATTLER, _fetch_old_rattler, _OLD_RATTLER),
+    )
     for folder, fill, contents in jobs:
         receipt = folder / ".fetched"
         if not receipt.exists() or receipt.read_text() != repr(contents):

@@ -1,64 +1,71 @@
 import os
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
-from envkit._cli import create_report
+from envkit._cli import create_report, options
 from envkit._cli.order import Order, order_from_recipe
-from envkit._engines.conda import CondaEngine
-from envkit._engines.embedded import EmbeddedEngine
-from envkit._engines.engine import Engine
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError, UsageError
 from envkit._machine.model import host_platform
 from envkit._plan.reasons import warnings
 from envkit._prefix import locate, transaction
+from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import build
 from envkit._prefix.guards import check_deletable
 from envkit._prefix.registry import set_registered
-from envkit._progress import open_progress
+from envkit._progress import Progress, open_progress
+from envkit._recipes.model import PLATFORMS
 from envkit._settings.settings import Settings, read_settings
-from envkit._verify.smoke import smoke_test
+from envkit._verify.smoke import Incomplete, smoke_test
 
 
 def execute(arguments: Namespace) -> int:
     settings = read_settings(arguments.channel, offline=arguments.offline)
-    order = _order(arguments)
-    if (platform := order.stack.machine.platform) != host_platform() and not arguments.dry_run:
+    if arguments.platform not in (None, host_platform()) and not arguments.dry_run:
         raise UsageError(
-            f"An environment for {platform} cannot be built on {host_platform()}.",
+            f"An environment for {arguments.platform} cannot be built on {host_platform()}.",
             "`--dry-run` shows its plan, and `envkit export` writes files for it.",
         )
+    if host_platform() not in PLATFORMS and not arguments.dry_run:
+        raise UsageError(
+            f"These frameworks have no CUDA builds for {host_platform()} that envkit knows.",
+            "`envkit export` writes files for a machine that has them.",
+        )
+    order = _order(arguments, settings)
     name = order.name if arguments.name is None else arguments.name
     prefix = locate.locate(settings.conda, name, arguments.prefix)
     locate.check_usable(prefix)
-    engine = _engine(arguments, settings)
+    engine = options.engine_from(arguments, settings)
 
     if arguments.dry_run:
         with open_progress() as progress, settings.cache.in_use(), progress.working("Solving"):
-            solved = order.solve(engine, Uv(settings))
-        create_report.print_plan(prefix, solved, settings, arguments)
+            blueprint = order.solve(engine, Uv(settings))
+        create_report.print_plan(prefix, blueprint, settings, arguments)
         return 0
 
     with transaction.claim(prefix) as change, open_progress() as progress:
         _check_target(prefix, settings, arguments.force)
-        for warning in warnings(order.stack):
+        for warning in warnings(order.stack) if order.stack else ():
             progress.say(warning)
         with settings.cache.in_use():
             with progress.working("Solving"):
-                solved = order.solve(engine, Uv(settings))
+                blueprint = order.solve(engine, Uv(settings))
             change.begin()
-            lock = build(prefix, solved.plan, solved.lock, engine, settings, progress)
+            blueprint = build(prefix, blueprint, engine, settings, progress)
         with progress.working("Checking"):
-            checked = smoke_test(prefix, solved.plan.stack)
+            checked = _checked(prefix, blueprint, progress)
         change.commit()
-    set_registered(prefix, bool(lock.conda) and settings.conda.registers_envs)
-    create_report.print_result(prefix, replace(solved, lock=lock), checked, settings, arguments)
+    set_registered(prefix, bool(blueprint.lock.conda) and settings.conda.registers_envs)
+    create_report.print_result(prefix, blueprint, checked, settings, arguments)
     return 0
 
 
-def _order(arguments: Namespace) -> Order:
+def _order(arguments: Namespace, settings: Settings) -> Order:
     if arguments.file is not None:
+        from envkit._cli.order_from_export import order_from_export
+
+        if order := order_from_export(arguments, settings):
+            return order
         from envkit._cli.order_from_project import order_from_project
 
         return order_from_project(arguments)
@@ -69,12 +76,15 @@ def _order(arguments: Namespace) -> Order:
     return order_from_recipe(arguments)
 
 
-def _engine(arguments: Namespace, settings: Settings) -> Engine:
-    if arguments.engine == "embedded":
-        return EmbeddedEngine(settings)
-    if arguments.venv:
-        raise UsageError("conda does not build virtual environments.", "Leave out `--engine`.")
-    return CondaEngine(settings)
+def _checked(prefix: Path, blueprint: Blueprint, progress: Progress) -> list[str]:
+    try:
+        return smoke_test(prefix, blueprint.stack) if blueprint.stack else []
+    except Incomplete as error:
+        if blueprint.plan:
+            raise
+        # An exact copy has its original's faults.
+        progress.say(f"Like the environment that was exported, {error.fault}. Try `envkit fix`.")
+        return []
 
 
 def _check_target(prefix: Path, settings: Settings, force: bool) -> None:

@@ -1,0 +1,1 @@
+"""Files that reproduce an environment, with or without envkit."""

@@ -1,0 +1,122 @@
+"""Build each Linux recipe in turn, probe it, delete it, and write the table in docs/support.md.
+
+Name recipes to renew only their rows. Needs envkit installed, gcc, and about 20 GB of disk.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "support.md"
+GPUSIM = ROOT / "tests" / "gpusim" / "gpusim"
+PROBE = Path(__file__).resolve().with_name("framework_probe.py")
+
+COLUMNS = ("Recipe", "Version", "Python", "CUDA", "cuDNN", "GPU", "Shown", "Trains on the CPU")
+DRIVER = "580.65.06"
+CAPABILITIES = ("8.6", "7.0", "6.1", "5.2")  # the first that a recipe has machine code for is used
+ENVKIT = (sys.executable, "-m", "envkit")
+
+
+def succeeds(*command: str | Path, folder: Path, **variables: str) -> bool:
+    environment = os.environ | {"NO_GCE_CHECK": "true"} | variables
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, timeout=1800
+        )
+    except subprocess.TimeoutExpired as error:
+        print(error, file=sys.stderr)
+        return False
+    if done.returncode:
+        print(*command, "failed:", done.stderr.decode(errors="replace")[-2000:], file=sys.stderr)
+    return not done.returncode
+
+
+def ask(*arguments: str) -> Any:
+    return json.loads(subprocess.check_output([*ENVKIT, *arguments, "--json"]))
+
+
+def examine(recipe: dict[str, Any], gpu: str, folder: Path, solve_only: bool) -> tuple[str, str]:
+    """The furthest stage that the recipe reaches, and whether it trains on the CPU."""
+    prefix, log, framework = folder / "env", folder / "driver.log", recipe["framework"]
+    create = [*ENVKIT, "create", recipe["name"], *["torchvision"] * (framework == "torch")]
+    create += [f"--prefix={prefix}", f"--gpu={gpu}", f"--driver={DRIVER}", "--no-verify"]
+    run = [*ENVKIT, "run", f"--prefix={prefix}", "--", "python", str(PROBE), framework]
+
+    def simulated(step: str) -> bool:
+        driver = [str(GPUSIM), "--cc", gpu, "--driver", DRIVER, "--"]
+        return succeeds(*driver, *run, step, folder=folder, GPUSIM_LOG=str(log))
+
+    def compiled() -> bool:
+        if not simulated("compiles"):
+            return False
+        events = log.read_text()
+        return f"libdevice\tpath={prefix}/" in events and "\nlaunch\t" in events
+
+    if not succeeds(*create, "--dry-run", folder=folder):
+        return "listed only", ""
+    if solve_only or not succeeds(*create, folder=folder) or not simulated("imports"):
+        return "solved", ""
+    # Under the simulated driver too, since TensorFlow 1.13 cannot be imported without one.
+    trains = succeeds(
+        *(GPUSIM, "--count", "0", "--", *run, "trains"), folder=folder, JAX_PLATFORMS="cpu"
+    )
+    if ask("show", recipe["name"])["fit"] in ("native", "jit") and succeeds(
+        *ENVKIT, "verify", f"--prefix={prefix}", folder=folder
+    ):
+        shown = "run on a real GPU"
+    elif not simulated("sees_gpu"):
+        shown = "imported"
+    else:
+        shown = "XLA compiled" if framework != "torch" and compiled() else "GPU seen"
+    return shown, "yes" if trains else "no"
+
+
+def row_for(name: str, scratch: str, solve_only: bool) -> str:
+    for gpu in CAPABILITIES:
+        recipe = ask("show", name, "--gpu", gpu, "--driver", DRIVER)
+        if recipe["fit"] == "native":
+            break
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        results = examine(recipe, gpu, Path(folder).resolve(), solve_only)
+    return line(name, recipe["version"], *recipe["stack"].values(), gpu, *results)
+
+
+def line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def write_rows(names: list[str], new: dict[str, str]) -> None:
+    """The table ends the page, and its other rows stay."""
+    head, _, table = PAGE.read_text().partition(line(*COLUMNS))
+    rows = {row.split()[1]: row for row in table.splitlines() if row.startswith("| ")} | new
+    lines = [line(*COLUMNS), "|---" * len(COLUMNS) + "|", *filter(None, map(rows.get, names))]
+    PAGE.write_text(head + "\n".join(lines) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="RECIPE")
+    parser.add_argument("--solve-only", action="store_true", help="install nothing")
+    arguments = parser.parse_args()
+    cuda = {each["name"]: each["cuda"] for each in ask("list", "--platform", "linux-64")}
+    if unknown := set(arguments.names) - set(cuda):
+        parser.error(f"no such recipe: {', '.join(sorted(unknown))}")
+
+    for _, names in itertools.groupby(arguments.names or cuda, key=cuda.get):
+        with tempfile.TemporaryDirectory() as scratch:  # the cache lasts for one CUDA version
+            os.environ["ENVKIT_CACHE_DIR"] = scratch
+            for name in names:
+                row = row_for(name, scratch, arguments.solve_only)
+                print(row, flush=True)
+                write_rows(list(cuda), {name: row})
+
+
+if __name__ == "__main__":
+    main()
