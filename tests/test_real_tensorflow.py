@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support.user import PROBE, User, simulated
+from support.user import PROBE, User, conda_versions, simulated
 
 pytestmark = pytest.mark.gpu_stack
 NAME = "tf2.9-gpu"
@@ -79,6 +79,22 @@ def test_extras_and_later_installs_leave_tensorflow_working(owner, prefix):
     )
     numpy, sklearn = owner.activated(NAME, "python", "-c", script).stdout.split()
     assert (numpy[:2], sklearn[:4]) == ("1.", "1.2.")
+
+
+@pytest.mark.parametrize("by", ["conda", "envkit"])
+def test_a_teammate_gets_the_same_working_environment(owner, prefix, real_user, by):
+    owner.envkit("export", "-n", NAME, "-o", real_user.home / "export")
+    copy = real_user.home / "copy"
+    if by == "conda":
+        real_user.conda("env", "create", "-q", "-f", "export/environment.yml", "-p", copy)
+    else:
+        real_user.envkit("create", "-f", "export", "-p", copy)
+    assert conda_versions(copy) == conda_versions(prefix)
+    wheels = real_user.pip_versions(copy)
+    assert bool(wheels.pop("conda-envkit-hooks", None)) == (by == "conda")
+    assert wheels == owner.pip_versions(prefix)
+    command = ("env", "ENVKIT_DISABLE=1", "python", PROBE)
+    assert_compiled_within(copy, real_user.activated(copy, *command, under=simulated()))
 
 
 def test_a_renamed_environment_works_without_the_old_one(owner, prefix):

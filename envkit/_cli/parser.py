@@ -105,6 +105,7 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     _add_machine(doctor)
     _add_cuda_roots(doctor)
     doctor.add_argument("--markdown", action="store_true", help="print a report for a bug tracker")
+    doctor.add_argument("--build", action="store_true", help="check for building from source")
 
     fix = command("fix", "repair an environment, whoever made it")
     _add_environment(fix, "by default, the active one")
@@ -121,6 +122,18 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     verify = command("verify", "run real operations on the GPU, and compare with the CPU")
     _add_environment(verify, "by default, the active one")
     verify.add_argument("--timeout", metavar="SECONDS", help="the time limit")
+
+    toolkit = command("toolkit", "assemble one consistent CUDA root, for building from source")
+    toolkit.add_argument("-o", "--output", required=True, metavar="DIR", help="where to make it")
+    toolkit.add_argument(
+        "--root",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a tree to search, in place of the usual ones; repeatable",
+    )
+    toolkit.add_argument("--cuda", metavar="V", help="which toolkit, if there are several")
+    toolkit.add_argument("--shell", metavar="NAME", help="whose syntax to print; by default, yours")
 
     refresh = command("refresh", "for maintainers: bring a recipes folder up to date")
     refresh.add_argument("folder", metavar="DIR", help="the recipes folder of a checkout")

@@ -1,6 +1,7 @@
 """A miniature conda-forge and PyPI: real archives and ELF files, a few kB each, and real Python."""
 
 import base64
+import ensurepip
 import hashlib
 import io
 import json
@@ -10,6 +11,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from packaging.version import Version
+
+from envkit._recipes.catalog import bundled_catalog
 from support.tools import PYTHONS, fetched, tool
 
 CUDA_11 = [
@@ -115,6 +119,13 @@ class Index:
                 info = zipfile.ZipInfo(member)
                 info.external_attr = 0o100755 << 16
                 wheel.writestr(info, data)
+        return self.publish(name, path, uploaded)
+
+    def publish(self, name, wheel, uploaded="2020-01-01"):
+        folder = self.root / name
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / wheel.name
+        path.write_bytes(wheel.read_bytes())
         dated = f' data-upload-time="{uploaded}T00:00:00Z"' if uploaded else ""
         with (folder / "index.html").open("a") as page:
             link = f"{path.name}#sha256={_sha256(path.read_bytes())}"
@@ -143,7 +154,15 @@ def publish_miniatures(root):
     requires = ["numpy>=1.20", "protobuf<3.20,>=3.9", "setuptools", "packaging"]
     index.add("tensorflow", "2.9.3", requires=requires, uploaded="2022-11-16")
     index.add("tensorflow-gpu", "1.12.0", {"tensorflow/__init__.py": b""}, ["protobuf"])
-    index.add("nvidia-cuda-nvcc-cu11", "11.8.89", {"nvidia/cuda_nvcc/bin/ptxas": PTXAS})
+    compiler = {"bin/ptxas": PTXAS, "nvvm/libdevice/libdevice.10.bc": b"BC"}
+    wheels = {**bundled_catalog().toolkits[Version("11.8")].wheels, "cudnn": "8.9.6.50"}
+    for part, version in wheels.items():
+        stem = "libcudart" if part == "cuda-runtime" else f"lib{part}"
+        files = {path: data for path, data in (toolkit | cudnn).items() if stem in path}
+        files = compiler if part == "cuda-nvcc" else files or {"README": b""}
+        files = {f"nvidia/{part.replace('-', '_')}/{path}": data for path, data in files.items()}
+        index.add(f"nvidia-{part}-cu11", str(version), files)
+    index.publish("pip", next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")))
     for name, version, numpy, uploaded in [
         ("numpy", "1.23.5", None, "2022-11-20"),
         ("numpy", "1.26.4", None, "2024-02-05"),
