@@ -1,71 +1,91 @@
 @rem Written by envkit: points the loader and XLA at this environment's CUDA files.
-@rem It follows envkit.sh, which explains the method. Values are handled only by delayed expansion
-@rem and FOR variables, where quotes, ampersands and parentheses are plain text.
+@rem It follows envkit.sh, which explains the method. While a value is worked on, its own quotes
+@rem are spelt {quote}, so that ours hold and cmd takes no part of it for a command.
 @if not defined CONDA_PREFIX exit /b 0
-@setlocal DisableDelayedExpansion
-@set "action=@ACTION@"
-@set "root=%CONDA_PREFIX%\share\envkit\cuda"
-@if defined ENVKIT_DISABLE if not "%ENVKIT_DISABLE%"=="0" set "action=deactivate"
-@if "%action%"=="activate" call :refresh_layout
-@if not exist "%root%\bin" set "action=deactivate"
+@set "_envkit_action=@ACTION@"
+@set "_envkit_root=%CONDA_PREFIX%\share\envkit\cuda"
+@if defined ENVKIT_DISABLE if not "%ENVKIT_DISABLE%"=="0" set "_envkit_action=deactivate"
+@if "%_envkit_action%"=="activate" call :refresh_layout
+@if not exist "%_envkit_root%\bin" set "_envkit_action=deactivate"
 
-@setlocal EnableDelayedExpansion
-@set "quoted='!root!'"
-@if not "!root:'=!"=="!root!" set quoted="!root:\=\\!"
-
-@set "list=;!PATH!;"
-@for /f "delims=" %%E in (";!root!\bin;") do @set "list=!list:%%E=;!"
-@set "list=!list:~1,-1!"
-@if "!action!"=="activate" set "list=!root!\bin;!list!"
-
-@rem A substitution cannot search for an equals sign, so cut at the path and trim the flag's name.
-@set "flags= !XLA_FLAGS!"
-@for /f "delims=" %%Q in ("!quoted!") do @set "marked=!flags:%%Q=|!"
-@if "!marked!"=="!flags!" goto :flag_removed
-@for /f "tokens=1* delims=|" %%A in ("!marked!") do @set "head=%%A" & set "tail=%%B"
-@if "!head:~-25!"==" --xla_gpu_cuda_data_dir=" set "flags=!head:~0,-25!!tail!"
-:flag_removed
-@if defined flags set "flags=!flags:~1!"
-@if not "!action!"=="activate" goto :export
-@if not exist "!root!\nvvm\libdevice\libdevice.10.bc" goto :export
-@set "first=!flags!-"
-@set "first=!first: =!"
-@if not "!first:~0,1!"=="-" goto :export
-@if defined flags set "flags=!flags! "
-@set "flags=!flags!--xla_gpu_cuda_data_dir=!quoted!"
-
-:export
-@for /f "delims=" %%P in ("PATH=!list!") do @for /f "delims=" %%F in ("XLA_FLAGS=!flags!") do @for %%A in (!action!) do @(
-    endlocal
-    endlocal
-    set "%%P"
-    set "%%F"
-    for %%D in (@DEFAULTS@) do @for /f "tokens=1* delims==" %%M in ("%%~D") do @call :default %%A %%M "%%N"
-)
+@call :renew_path
+@call :renew_flags
+@for %%D in (@DEFAULTS@) do @call :renew_default %%D
+@for %%V in (action root value quoted head tail) do @set "_envkit_%%V="
 @exit /b 0
 
-:default
-@rem ACTION NAME VALUE
-@setlocal EnableDelayedExpansion
-@set "ours="
-@if "!_ENVKIT_%2!"=="!CONDA_PREFIX!" set "ours=mark"
-@if defined ours if "!%2!"=="%~3" set "ours=value"
-@endlocal & (if "%ours%"=="value" set "%2=") & (if not "%ours%"=="" set "_ENVKIT_%2=")
-@if not "%1"=="activate" exit /b 0
-@if defined %2 exit /b 0
-@set "%2=%~3"
-@set "_ENVKIT_%2=%CONDA_PREFIX%"
+:renew_path
+@set "_envkit_value=;%PATH:"={quote}%;"
+@call set "_envkit_value=%%_envkit_value:;%_envkit_root%\bin;=;%%"
+@set "_envkit_value=%_envkit_value:~0,-1%"
+@if "%_envkit_action%"=="activate" set "_envkit_value=;%_envkit_root%\bin%_envkit_value%"
+@call :export PATH
+@exit /b 0
+
+:renew_flags
+@set "_envkit_quoted='%_envkit_root%'"
+@if not "%_envkit_root:'=%"=="%_envkit_root%" set "_envkit_quoted={quote}%_envkit_root:\=\\%{quote}"
+@set "_envkit_value="
+@if not defined XLA_FLAGS goto :add_flag
+@set "_envkit_value= %XLA_FLAGS:"={quote}%"
+@set "_envkit_value=%_envkit_value:|={bar}%"
+@rem A substitution cannot search for an equals sign, so cut at the path and trim the flag's name.
+@call set "_envkit_head=%%_envkit_value:%_envkit_quoted%=|%%"
+@if "%_envkit_head%"=="%_envkit_value%" goto :add_flag
+@for /f "tokens=1* delims=|" %%A in ("%_envkit_head%") do @set "_envkit_tail=%%B"
+@for /f "delims=|" %%A in ("%_envkit_head%") do @set "_envkit_head=%%A"
+@if "%_envkit_head:~-25%"==" --xla_gpu_cuda_data_dir=" set "_envkit_value=%_envkit_head:~0,-25%%_envkit_tail%"
+:add_flag
+@rem A value that does not start with a dash is the name of a file of flags.
+@set "_envkit_head=%_envkit_value%-"
+@set "_envkit_head=%_envkit_head: =%"
+@if not "%_envkit_head:~0,1%"=="-" exit /b 0
+@if "%_envkit_action%"=="activate" if exist "%_envkit_root%\nvvm\libdevice\libdevice.10.bc" set "_envkit_value=%_envkit_value% --xla_gpu_cuda_data_dir=%_envkit_quoted%"
+@call :export XLA_FLAGS
+@exit /b 0
+
+:export
+@rem NAME. Its value is in _envkit_value, after one separator.
+@set "%1="
+@if defined _envkit_value set "_envkit_value=%_envkit_value:~1%"
+@if not defined _envkit_value exit /b 0
+@set "_envkit_value=%_envkit_value:^=^^%"
+@set "_envkit_value=%_envkit_value:&=^&%"
+@set "_envkit_value=%_envkit_value:<=^<%"
+@set "_envkit_value=%_envkit_value:>=^>%"
+@set "_envkit_value=%_envkit_value:{bar}=|%"
+@set "_envkit_value=%_envkit_value:|=^|%"
+@set %1=%_envkit_value:{quote}=^"%
+@exit /b 0
+
+:renew_default
+@rem "NAME=VALUE"
+@for /f "tokens=1* delims==" %%M in ("%~1") do @call :renew_variable %%M "%%N"
+@exit /b 0
+
+:renew_variable
+@rem NAME "VALUE"
+@call set "_envkit_value=%%_ENVKIT_%1%%"
+@if not "%_envkit_value%"=="%CONDA_PREFIX%" goto :set_variable
+@set "_ENVKIT_%1="
+@call set "_envkit_value=%%%1%%"
+@if "%_envkit_value%"=="%~2" set "%1="
+:set_variable
+@if not "%_envkit_action%"=="activate" exit /b 0
+@if defined %1 exit /b 0
+@set "%1=%~2"
+@set "_ENVKIT_%1=%CONDA_PREFIX%"
 @exit /b 0
 
 :refresh_layout
 @rem cmd cannot order times, so compare with what they were at the last build.
-@set "state="
-@for %%F in ("%CONDA_PREFIX%\conda-meta\history") do @set "state=%%~zF %%~tF"
-@for %%F in ("%CONDA_PREFIX%\Lib\site-packages") do @set "state=%state% %%~tF."
-@set "built="
-@if exist "%root%\stamp" if exist "%root%\bin" if exist "%root%\nvvm\libdevice" set /p built=<"%root%\stamp"
-@if "%built%"=="%state%" exit /b 0
-@set "python=%CONDA_PREFIX%\python.exe"
-@if not exist "%python%" set "python=%CONDA_PREFIX%\Scripts\python.exe"
-@"%python%" -I -S "%CONDA_PREFIX%\etc\envkit\layout.py" "%state%" 1>&2
+@set "_envkit_value="
+@for %%F in ("%CONDA_PREFIX%\conda-meta\history") do @set "_envkit_value=%%~zF %%~tF"
+@for %%F in ("%CONDA_PREFIX%\Lib\site-packages") do @set "_envkit_value=at %_envkit_value% %%~tF."
+@set "_envkit_head="
+@if exist "%_envkit_root%\stamp" if exist "%_envkit_root%\bin" if exist "%_envkit_root%\nvvm\libdevice" set /p _envkit_head=<"%_envkit_root%\stamp"
+@if "%_envkit_head%"=="%_envkit_value%" exit /b 0
+@set "_envkit_head=%CONDA_PREFIX%\python.exe"
+@if not exist "%_envkit_head%" set "_envkit_head=%CONDA_PREFIX%\Scripts\python.exe"
+@"%_envkit_head%" -I -S "%CONDA_PREFIX%\etc\envkit\layout.py" "%_envkit_value%" 1>&2
 @exit /b 0

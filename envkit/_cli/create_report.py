@@ -1,7 +1,6 @@
 """What `create` prints: the plan of a dry run, or the result of a build."""
 
 import os
-import shlex
 import shutil
 import sys
 from argparse import Namespace
@@ -109,10 +108,11 @@ def _as_json(prefix: Path, blueprint: Blueprint, settings: Settings) -> dict[str
 
 
 def _activation_command(prefix: Path, lock: Lock, settings: Settings) -> str:
-    conda, path = settings.conda, shlex.quote(str(prefix))
+    conda, path = settings.conda, output.quoted(prefix)
     if not lock.conda:
-        return f". {shlex.quote(str(bin_of(prefix) / 'activate'))}"
-    name = shlex.quote(prefix.name) if prefix.parent in conda.envs_dirs else None
+        script = output.quoted(bin_of(prefix) / "activate")
+        return script if os.name == "nt" else f". {script}"
+    name = output.quoted(prefix.name) if prefix.parent in conda.envs_dirs else None
     if conda.executable:
         return f"conda activate {name or path}"
     if conda.mamba_root:
@@ -125,7 +125,7 @@ def _envkit_command() -> str:
     """As the user ran it, if it is not on PATH."""
     started_as = sys.argv[0]
     by_path = Path(started_as).stem == "envkit" and not shutil.which("envkit")
-    return shlex.quote(started_as) if by_path else "envkit"
+    return output.quoted(started_as) if by_path else "envkit"
 
 
 def _size(size: int) -> str:

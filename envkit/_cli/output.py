@@ -1,6 +1,9 @@
 """Results on stdout, and questions on the terminal."""
 
 import json
+import os
+import re
+import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -42,6 +45,13 @@ def wrapped(text: str, lead: str) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def quoted(word: object) -> str:
+    """As the user would type it in a command."""
+    if os.name == "nt":
+        return str(word) if re.fullmatch(r"[\w.:\\/-]+", str(word)) else f'"{word}"'
+    return shlex.quote(str(word))
 
 
 def can_ask() -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,16 @@ class EmbeddedEngine:
         # uv needs only Python, so it can work while the large libraries are still unpacking.
         large = [*filter(_is_large_library, lock.conda)]
         small = [package for package in lock.conda if package not in large]
-        with self._installing(small, small, f"{len(small)} conda packages", prefix, progress):
+        with self._installing(
+            replace(lock, conda=tuple(small)),
+            small,
+            f"{len(small)} conda packages",
+            prefix,
+            progress,
+        ):
             pass
         names = ", ".join(package.name for package in large)
-        with self._installing(lock.conda, large, names, prefix, progress):
+        with self._installing(lock, large, names, prefix, progress):
             if lock.left_to_pip:
                 install_with_pip(lock, prefix, self._settings, progress)
             else:
@@ -62,7 +69,7 @@ class EmbeddedEngine:
     @contextlib.contextmanager
     def _installing(
         self,
-        wanted: Sequence[CondaPackage],
+        wanted: Lock,
         new: Sequence[CondaPackage],
         what: str,
         prefix: Path,
@@ -78,7 +85,8 @@ class EmbeddedEngine:
             self._worker(
                 arrival,
                 action="install",
-                records=[package.record for package in wanted],
+                records=[package.record for package in wanted.conda],
+                platform=wanted.platform,
                 prefix=str(prefix),
                 cache=str(self._settings.cache.conda_packages),
             ) as wait,

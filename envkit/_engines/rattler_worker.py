@@ -119,6 +119,7 @@ async def install(request: dict[str, Any]) -> None:
         [*map(to_record, request["records"])],
         request["prefix"],
         cache_dir=request["cache"],
+        platform=rattler.Platform(request["platform"]),
         client=make_client(request),
         execute_link_scripts=True,
         show_progress=False,

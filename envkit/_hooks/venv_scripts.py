@@ -1,8 +1,9 @@
 """Making a virtual environment's own activate scripts run the hooks, as conda would."""
 
+import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from envkit._hooks.files import hook_path
 from envkit._prefix.paths import bin_of
@@ -45,11 +46,23 @@ _SCRIPTS = {
 
 def patched_scripts(prefix: Path) -> dict[Path, bytes]:
     """Each activate script with two calls added. One that has them comes back as it is."""
-    return {
-        path: _patched(path.read_bytes().decode("latin-1"), script).encode("latin-1")
-        for path in sorted(bin_of(prefix).iterdir())
-        if (script := _SCRIPTS.get(path.name))
-    }
+    patched = {}
+    for path in sorted(bin_of(prefix).iterdir()):
+        if path.name in _SCRIPTS:
+            text = _patched(path.read_bytes().decode("latin-1"), _SCRIPTS[path.name])
+            patched[path] = text.encode("latin-1")
+        elif path.name in ("activate.bat", "deactivate.bat") and os.name == "nt":
+            patched[path] = _patched_batch(path.read_bytes(), path.stem)
+    return patched
+
+
+def _patched_batch(text: bytes, action: str) -> bytes:
+    """cmd has a file for each action. The hook must run while VIRTUAL_ENV is set."""
+    hook = f'"%VIRTUAL_ENV%\\{PureWindowsPath(hook_path(action, "bat", venv=True))}"'
+    call = f"@if exist {hook} call {hook}\r\n".encode()
+    if call in text:
+        return text
+    return text.rstrip() + b"\r\n" + call if action == "activate" else call + text
 
 
 def _patched(text: str, script: _Script) -> str:

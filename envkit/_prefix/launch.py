@@ -5,12 +5,15 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from envkit import _child
 from envkit._errors import EnvkitError
 from envkit._hooks.files import SCRIPTS
-from envkit._prefix.paths import bin_of, is_conda_environment
+from envkit._prefix.paths import is_conda_environment, path_entries
 from envkit._signals import on_stop
 
 # The command is held in the arguments of the outer script, where no hook's `set --` can reach it.
@@ -24,14 +27,55 @@ exec "$@"
 
 def activated_command(prefix: Path, command: Sequence[str | Path]) -> list[str]:
     """The command, wrapped so that it runs after the environment's activation hooks."""
-    hooks = prefix / ("etc/conda" if is_conda_environment(prefix) else SCRIPTS) / "activate.d"
+    program, *arguments = map(str, command)
+    if os.name == "nt":  # where the hooks' work is in `activation_variables`
+        return [shutil.which(program, path=_search_path(prefix)) or program, *arguments]
     shell = shutil.which("bash") or "/bin/sh"  # many packages' hooks assume bash
-    return [shell, "-c", _SOURCE_HOOKS, "envkit", str(hooks), *map(str, command)]
+    return [shell, "-c", _SOURCE_HOOKS, "envkit", str(_hooks_of(prefix)), program, *arguments]
 
 
 def activation_variables(prefix: Path) -> dict[str, str]:
-    """What `conda activate --stack`, or a virtual environment's script, sets before any hook."""
-    variables = {"PATH": f"{bin_of(prefix)}{os.pathsep}{os.getenv('PATH') or os.defpath}"}
+    """The variables under which to start an `activated_command`."""
+    variables = _before_hooks(prefix)
+    return _after_cmd_hooks(prefix, variables) if os.name == "nt" else variables
+
+
+def _hooks_of(prefix: Path) -> Path:
+    return prefix / ("etc/conda" if is_conda_environment(prefix) else SCRIPTS) / "activate.d"
+
+
+def _search_path(prefix: Path) -> str:
+    return os.pathsep.join([*map(str, path_entries(prefix)), os.getenv("PATH") or os.defpath])
+
+
+def _after_cmd_hooks(prefix: Path, variables: dict[str, str]) -> dict[str, str]:
+    """Run the hooks apart from the command, since no quoting keeps cmd out of its arguments."""
+    hooks = sorted(_hooks_of(prefix).glob("*.bat"))
+    names = {f"_ENVKIT_HOOK{number}": str(hook) for number, hook in enumerate(hooks)}
+    lines = [f'@call "%{name}%" 1>&2' for name in names]
+    lines.append(
+        '@"%_ENVKIT_HOOK%" -I -S -c "import json, os; print(json.dumps(dict(os.environ)))"'
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "hooks.bat").write_text("\n".join(lines) + "\n")
+        outcome = _child.run(
+            [os.getenv("COMSPEC", "cmd.exe"), "/d", "/c", r".\hooks.bat"],
+            env=variables | names | {"_ENVKIT_HOOK": sys.executable},
+            cwd=Path(folder),
+        )
+    try:
+        after = json.loads(outcome.stdout)
+    except ValueError as error:
+        raise EnvkitError(
+            f"The activation hooks failed:\n{outcome.complaint}",
+            f"They are in {_hooks_of(prefix)}.",
+        ) from error
+    return {name: value for name, value in after.items() if not name.startswith("_ENVKIT_HOOK")}
+
+
+def _before_hooks(prefix: Path) -> dict[str, str]:
+    """What `conda activate --stack`, or a virtual environment's script, sets itself."""
+    variables = {"PATH": _search_path(prefix)}
     if not is_conda_environment(prefix):
         return variables | {"VIRTUAL_ENV": str(prefix)}
     level = int(text) if (text := os.getenv("CONDA_SHLVL", "")).isdecimal() else 0
@@ -66,7 +110,8 @@ def run_activated(
     process = subprocess.Popen(activated_command(prefix, command), env=environment)
 
     def forward(number: int) -> None:
-        if number != signal.SIGINT or not os.isatty(0):  # a terminal tells the child itself
+        # A terminal tells the child itself.
+        if number != signal.SIGINT or not (os.isatty(0) or os.name == "nt"):
             process.send_signal(number)
 
     with on_stop(forward):

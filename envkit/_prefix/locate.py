@@ -14,7 +14,7 @@ from envkit._settings.conda import CondaSettings
 _NAME = re.compile(r"\w[\w.+@=,-]*")
 # These split a search path, are expanded by conda's shell code, or end the strings in which conda
 # packages (Python itself among them) keep their prefix.
-_UNUSABLE = re.compile(r"[;$`%!\x00-\x1f]" if os.name == "nt" else r"""[:;$`'"\\\x00-\x1f]""")
+_UNUSABLE = re.compile(r"[;$`%!^=\x00-\x1f]" if os.name == "nt" else r"""[:;$`'"\\\x00-\x1f]""")
 
 
 def existing_prefix(conda: CondaSettings, name: str | None, path: str | None) -> Path:

@@ -19,6 +19,14 @@ def bin_of(prefix: Path) -> Path:
     return prefix / ("Scripts" if os.name == "nt" else "bin")
 
 
+def path_entries(prefix: Path) -> list[Path]:
+    """What activation puts on PATH."""
+    if os.name == "nt" and is_conda_environment(prefix):
+        folders = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+        return [prefix / folder for folder in folders]
+    return [bin_of(prefix)]
+
+
 def python_of(prefix: Path) -> Path:
     if os.name != "nt":
         return bin_of(prefix) / "python"

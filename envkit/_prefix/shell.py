@@ -13,7 +13,7 @@ from pathlib import Path
 from envkit._errors import UsageError
 from envkit._hooks.files import hook_path
 from envkit._prefix.launch import run_activated
-from envkit._prefix.paths import bin_of, is_conda_environment
+from envkit._prefix.paths import is_conda_environment, path_entries
 
 _SH = """
 export PATH="$_ENVKIT_BIN:$PATH"
@@ -59,13 +59,19 @@ def _zsh(folder: Path) -> _Launch:
     return [], {"ZDOTDIR": str(folder), "_ENVKIT_START_UP": os.getenv("ZDOTDIR", str(Path.home()))}
 
 
+def _powershell(folder: Path) -> _Launch:
+    return ["-NoLogo", "-NoExit", "-Command", _POWERSHELL], {}
+
+
 _LAUNCHERS: dict[str, Callable[[Path], _Launch]] = {
     "bash": _bash,
     "dash": _sh,
     "sh": _sh,
     "zsh": _zsh,
     "fish": lambda folder: (["--init-command", _FISH], {}),
-    "pwsh": lambda folder: (["-NoLogo", "-NoExit", "-Command", _POWERSHELL], {}),
+    "pwsh": _powershell,
+    "powershell": _powershell,
+    "cmd": lambda folder: (["/k", "prompt", "(%_ENVKIT_NAME%)$S$P$G"], {}),
 }
 
 
@@ -73,7 +79,7 @@ def open_shell(prefix: Path) -> int:
     shell = _users_shell()
     hook = prefix / hook_path("activate", "sh", venv=not is_conda_environment(prefix))
     variables = {
-        "_ENVKIT_BIN": str(bin_of(prefix)),
+        "_ENVKIT_BIN": os.pathsep.join(map(str, path_entries(prefix))),
         "_ENVKIT_HOOK": str(hook.with_suffix("")),
         # Shells expand their prompts.
         "_ENVKIT_NAME": "".join(each for each in prefix.name if each.isalnum() or each in " ._-"),
@@ -81,13 +87,15 @@ def open_shell(prefix: Path) -> int:
         "CONDA_AUTO_ACTIVATE_BASE": "false",
     }
     with tempfile.TemporaryDirectory() as folder:
-        launcher = _LAUNCHERS.get(Path(shell).stem)
+        launcher = _LAUNCHERS.get(Path(shell).stem.lower())
         arguments, more = launcher(Path(folder)) if launcher else ([], {})
         return run_activated(prefix, [shell, *arguments], variables | more)
 
 
 def _users_shell() -> str:
     name = os.getenv("SHELL") or "sh"
+    if os.name == "nt" and not shutil.which(name):
+        name = "cmd" if os.getenv("PROMPT") else "powershell"  # only cmd exports its prompt
     if found := shutil.which(name):
         return found
     raise UsageError(f"Cannot find the shell {name}.", "Set SHELL to the one that you want.")

@@ -3,8 +3,15 @@
 import ctypes
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict
+
+# From Python 3.8, ctypes on Windows ignores PATH unless told to search as the frameworks do.
+search = {"winmode": 0} if sys.version_info >= (3, 8) else {}  # type: Dict[str, Any]
+
 for name in sys.argv[1:]:
     try:
-        ctypes.CDLL(name)
+        ctypes.CDLL(name, **search)
     except OSError as error:
         print("{}: {}".format(name, error))

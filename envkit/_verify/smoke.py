@@ -1,5 +1,6 @@
 """The quick check at the end of a build: once activated, is everything where it will be sought?"""
 
+import os
 import re
 from pathlib import Path
 
@@ -29,8 +30,9 @@ def smoke_test(prefix: Path, stack: Stack) -> list[str]:
         return _child.run(activated_command(prefix, command), env=variables)
 
     layout, libraries = prefix / LAYOUT, stack.release.libraries
+    folder, exe = ("bin", ".exe") if os.name == "nt" else ("lib", "")
     # The loader alone would be content with the system's copy.
-    if missing := [name for name in libraries if not (layout / "lib" / name).exists()]:
+    if missing := [name for name in libraries if not (layout / folder / name).exists()]:
         raise Incomplete(f"it lacks {', '.join(missing)}")
     loaded = run(python_of(prefix), "-I", Path(__file__).with_name("load_libraries.py"), *libraries)
     if loaded.status or loaded.stdout.strip():
@@ -40,7 +42,7 @@ def smoke_test(prefix: Path, stack: Stack) -> list[str]:
     if stack.ptxas:
         if not (layout / "nvvm/libdevice/libdevice.10.bc").exists():
             raise Incomplete("it lacks libdevice")
-        ptxas = run(layout / "bin" / "ptxas", "--version")
+        ptxas = run(layout / "bin" / f"ptxas{exe}", "--version")
         if not (version := re.search(r"release ([\d.]+)", ptxas.stdout)):
             raise Incomplete(f"its ptxas does not run:\n{ptxas.complaint}")
         checked += ["libdevice is in place", f"ptxas {version[1]} runs"]

@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 import requests
 
 from envkit._engines.embedded import EmbeddedEngine
+from envkit._engines.uv import Uv
 from envkit._lock.model import Lock
 from envkit._machine.model import host_platform
 from envkit._progress import Progress
@@ -22,8 +24,11 @@ TOOLS = CACHE / "tools"
 # Copies of real Pythons, so that the miniature channel needs no network.
 PYTHONS = CACHE / "pythons"
 OLD_RATTLER = CACHE / "old-rattler"
+# conda-forge's Python for Windows, and under `envkit-dependencies` what envkit needs there.
+WINDOWS = CACHE / "windows"
 
 _TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh", "zsh"]
+_DEPENDENCIES = [line for line in metadata.requires("conda-envkit") if "extra ==" not in line]
 _OLD_RATTLER = "py-rattler==0.26.*"
 _PYTHON_VERSIONS = ("3.5", "3.10")
 
@@ -46,6 +51,15 @@ def fetched(folder):
 def _fetch_old_rattler(engine):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--quiet"]
     subprocess.run([*pip, f"--target={OLD_RATTLER}", _OLD_RATTLER], check=True)
+
+
+def _fetch_windows(engine):
+    lock = Lock(platform="win-64", conda=tuple(engine.solve(["python 3.10.*"], [], "win-64")))
+    engine.install(lock, WINDOWS, [], Progress())
+    target = ["--python-platform=windows", "--python-version=3.10", f"--python={sys.executable}"]
+    target += [f"--target={WINDOWS / 'envkit-dependencies'}", "--index-strategy=unsafe-best-match"]
+    outcome = Uv(read_settings()).run(["pip", "install", *target, *_DEPENDENCIES])
+    assert not outcome.status, outcome.complaint
 
 
 def _fetch_tools(engine):
@@ -75,6 +89,7 @@ def fetch():
         (TOOLS, _fetch_tools, _TOOL_SPECS),
         (PYTHONS, _fetch_pythons, _PYTHON_VERSIONS),
         (OLD_RATTLER, _fetch_old_rattler, _OLD_RATTLER),
+        (WINDOWS, _fetch_windows, _DEPENDENCIES),
     )
     for folder, fill, contents in jobs:
         receipt = folder / ".fetched"

@@ -1,6 +1,5 @@
 import os
 import re
-import shlex
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
@@ -121,5 +120,5 @@ def _report(
         output.print_text(f"\nOn {platform}, {len(rows)} packages differ:")
         cells = [[value or "-" for value in row.values()] for row in rows]
         output.print_rows([("PACKAGE", "HERE", "THERE"), *cells] if rows else [], indent="  ")
-    main = shlex.quote(os.path.join(folder.name, names.MAIN_FILE))
+    main = output.quoted(os.path.join(folder.name, names.MAIN_FILE))
     output.print_text(f"\nWith that folder, a teammate runs: conda env create -f {main}")
