@@ -1,8 +1,11 @@
 """Child processes that cannot outlive the block that started them."""
 
 import contextlib
+import functools
 import os
+import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +15,7 @@ from pathlib import Path
 from envkit._errors import EnvkitError
 
 _LINES_SHOWN = 40
+_PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,15 @@ class Outcome:
         """The end of what the child said, indented for quoting in an error."""
         lines = (self.stderr.strip() or self.stdout.strip()).splitlines()[-_LINES_SHOWN:]
         return "\n".join(f"  {line}" for line in lines or [f"exit status {self.status}"])
+
+
+def _die_with_parent() -> Callable[[], object] | None:
+    """After a SIGKILL, an installer must not go on writing to a prefix that the next run clears."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 @contextlib.contextmanager
@@ -53,6 +66,7 @@ def started(
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
+                preexec_fn=_die_with_parent(),
             )
         except OSError as error:
             raise EnvkitError(

@@ -7,9 +7,13 @@ import uuid
 from pathlib import Path
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+
+
 def can_write(path: Path) -> bool:
     """Whether a folder is writable, or could be made."""
-    nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    nearest = nearest_existing(path)
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 

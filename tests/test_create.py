@@ -157,3 +157,14 @@ def test_clean_frees_only_envkits_caches_and_spares_environments(user):
     assert not (user.home / "conda-packages").exists()
     assert (user.home / ".condarc").exists()
     user.envkit("run", "-p", "env", "--", "python", "-c", "import tensorflow")
+
+
+def test_a_kernel_is_registered_beside_others_and_removed_with_the_environment(user):
+    kernels = user.home / ".local/share/jupyter/kernels"
+    (kernels / "env").mkdir(parents=True)
+    (kernels / "env/kernel.json").write_text('{"argv": ["/usr/bin/python3"]}')
+    assert user.envkit_json("create", "tf2.9-gpu", "-p", "env", "--kernel")["kernel"] == "env-2"
+    python = json.loads((kernels / "env-2/kernel.json").read_text())["argv"][0]
+    user.run(python, "-c", "import ipykernel, tensorflow")
+    user.envkit("remove", "-yp", "env")
+    assert [path.name for path in kernels.iterdir()] == ["env"]

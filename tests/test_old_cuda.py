@@ -3,7 +3,7 @@
 import pytest
 from support.packages import CUDA_9, Channel, libraries, shared_library
 
-CREATE = ("create", "tf1.12-gpu", "-p", "env", "--gpu", "6.1")
+CREATE = ("create", "tf1.12-gpu", "-p", "env", "--gpu", "6.1", "--python", "3.5")
 LOAD = "import tensorflow, ctypes, sys; ctypes.CDLL('libcublas.so.9.0'); print(sys.version[:3])"
 
 
@@ -36,14 +36,14 @@ def test_from_a_local_channel_on_python_35(user):
     toolkit = libraries("lib", CUDA_9) | {"lib/libdevice.10.bc": b"BC"}
     channel.add("cudatoolkit", "9.0", toolkit)
     channel.add("cudnn", "7.3.1", libraries("lib", ["libcudnn.so.7"]), ["cudatoolkit 9.0.*"])
-    user.envkit(*CREATE, "-c", channel.root, "--python", "3.5")
+    user.envkit(*CREATE, "-c", channel.root)
 
     assert user.run(user.home / "env/bin/python", "-c", LOAD).stdout == "3.5\n"
     assert "protobuf==3.20.3" in (user.home / "env/etc/envkit/environment.yml").read_text()
 
 
 def test_from_a_toolkit_on_the_machine(user, toolkit):
-    user.envkit(*CREATE, "--python", "3.5", "--cuda-root", toolkit)
+    user.envkit(*CREATE, "--cuda-root", toolkit)
     assert user.envkit("run", "-p", "env", "python", "-c", LOAD).stdout == "3.5\n"
     linked = user.home / "env/share/envkit/cuda/lib/libcudnn.so.7"
     assert linked.resolve() == toolkit / "cuda-9.0/lib64/libcudnn.so.7"

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from argparse import Namespace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,12 @@ from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import pins_file
 from envkit._prefix.paths import bin_of
 from envkit._settings.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    checked: list[str]
+    kernel: str | None
 
 
 def print_plan(
@@ -57,12 +64,17 @@ def print_plan(
 
 
 def print_result(
-    prefix: Path, blueprint: Blueprint, checked: list[str], settings: Settings, arguments: Namespace
+    prefix: Path, blueprint: Blueprint, outcome: Outcome, settings: Settings, arguments: Namespace
 ) -> None:
     stack, lock = blueprint.stack, blueprint.lock
     activate = _activation_command(prefix, lock, settings)
     if arguments.json:
-        extra = {"dry_run": False, "checked": checked, "activate": activate}
+        extra = {
+            "dry_run": False,
+            "activate": activate,
+            "checked": outcome.checked,
+            "kernel": outcome.kernel,
+        }
         output.print_json(_as_json(prefix, blueprint, settings) | extra)
         return
     fit = "not checked against a GPU"
@@ -75,8 +87,9 @@ def print_result(
         [
             ("Location", str(prefix)),
             ("Pins", str(pins_file(prefix, lock))),
-            ("Checked", ", ".join(checked) or "nothing"),
+            ("Checked", ", ".join(outcome.checked) or "nothing"),
             ("Fit", fit),
+            *([("Kernel", outcome.kernel)] if outcome.kernel else []),
         ],
         indent="  ",
     )

@@ -60,6 +60,7 @@ def _build_parser(prog: str) -> argparse.ArgumentParser:
     _add_cuda_roots(create)
     create.add_argument("--dry-run", action="store_true", help="solve and print the plan only")
     create.add_argument("--force", action="store_true", help="replace an existing environment")
+    create.add_argument("--kernel", action="store_true", help="register it as a Jupyter kernel")
     create.add_argument("--no-verify", action="store_true", help="do not try the GPU at the end")
     _add_yes(create)
 

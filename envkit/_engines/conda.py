@@ -36,7 +36,13 @@ class CondaEngine:
             **{f"CONDA_OVERRIDE_{name[2:].upper()}": value for name, value in assumed.items()},
         }
         with tempfile.TemporaryDirectory() as folder:
-            arguments = ["create", "--dry-run", "--no-default-packages", f"--prefix={folder}/env"]
+            arguments = [
+                "create",
+                "--json",
+                "--dry-run",
+                "--no-default-packages",
+                f"--prefix={folder}/env",
+            ]
             actions = self._run("solve with conda", [*arguments, *specs], variables)["actions"]
         fetched = {record["name"]: record for record in actions.get("FETCH", ())}
         return [
@@ -77,13 +83,13 @@ class CondaEngine:
             f"--channel={self._settings.conda.channel_addresses(name)[0]}"
             for name in self._settings.channels
         ]
-        options = ["--json", "--yes", "--quiet", "--override-channels", *channels]
+        options = ["--yes", "--quiet", "--override-channels", *channels]
         options += ["--offline"] * self._settings.offline
         outcome = _child.run([self._conda, arguments[0], *options, *arguments[1:]], env=variables)
         try:
             reply = json.loads(outcome.stdout[outcome.stdout.index("{") :])
         except ValueError:
-            reply = {}  # installing an explicit file prints no JSON in some versions
+            reply = {}  # with --json, conda would not say why an explicit file failed
         if outcome.status:
             told = _child.Outcome(outcome.status, "", reply.get("message") or outcome.stderr)
             if any(sign in reply.get("exception_name", "") for sign in ("Unsatisf", "NotFound")):

@@ -1,6 +1,8 @@
 """Making py-rattler's package cache fit to install from."""
 
 import hashlib
+import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -22,10 +24,10 @@ def unpacked(package: CondaPackage, cache: Cache) -> Path:
 
 
 def prepare(packages: Sequence[CondaPackage], settings: Settings) -> None:
-    """py-rattler 0.26 checks the hash of neither a local file nor a folder that it did not fill."""
+    """py-rattler trusts its cache, and 0.26 does not check the hash of a local file."""
     for package in packages:
         folder = unpacked(package, settings.cache)
-        if not folder.with_name(f"{folder.name}.lock").exists():
+        if not folder.with_name(f"{folder.name}.lock").exists() or _is_damaged(folder):
             delete_tree(folder)
         if package.url.startswith("file:"):
             _check_hash(package, Path(url2pathname(urlsplit(package.url).path)))
@@ -34,6 +36,20 @@ def prepare(packages: Sequence[CondaPackage], settings: Settings) -> None:
                 f"{folder.name} is not in the cache.",
                 "Run the same command once without `--offline`, to fill the cache.",
             )
+
+
+def _is_damaged(folder: Path) -> bool:
+    """As by a scratch disk's purge of old files, or an edit through a hard link."""
+    try:
+        listing = folder / "info" / "paths.json"  # which the oldest packages lack
+        entries = json.loads(listing.read_bytes())["paths"] if listing.exists() else []
+        return not (folder / "info" / "index.json").exists() or any(
+            os.stat(f"{folder}/{entry['_path']}").st_size != entry["size_in_bytes"]
+            for entry in entries
+            if entry["path_type"] == "hardlink" and "size_in_bytes" in entry
+        )
+    except (OSError, ValueError, KeyError):
+        return True
 
 
 def _check_hash(package: CondaPackage, archive: Path) -> None:

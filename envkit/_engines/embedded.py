@@ -15,12 +15,13 @@ from envkit._engines.pip import install_with_pip
 from envkit._engines.routes import routes
 from envkit._engines.uv import Uv
 from envkit._engines.virtual_packages import virtual_packages
+from envkit._engines.wheel_cache import install_wheels
+from envkit._engines.worker import UNSOLVABLE
 from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage, Lock
 from envkit._progress import Arrival, Progress
 from envkit._settings.settings import Settings
 
-_UNSOLVABLE = 3  # as in the worker, which is not imported: py-rattler must stay out of this process
 _LARGE = 64 * 10**6
 
 
@@ -40,7 +41,7 @@ class EmbeddedEngine:
             cache=str(self._settings.cache.conda_indexes),
         ) as wait:
             outcome = wait()
-        if outcome.status == _UNSOLVABLE:
+        if outcome.status == UNSOLVABLE:
             raise unsolvable("conda packages", outcome.complaint)
         if outcome.status:
             raise self._failure("read the conda channels", outcome)
@@ -63,7 +64,7 @@ class EmbeddedEngine:
             if lock.left_to_pip:
                 install_with_pip(lock, prefix, self._settings, progress)
             else:
-                Uv(self._settings).install(lock.pip, prefix, progress)
+                install_wheels(Uv(self._settings), lock.pip, prefix, progress)
         conda_meta.complete(prefix, lock, specs)
 
     @contextlib.contextmanager
@@ -107,10 +108,12 @@ class EmbeddedEngine:
         request |= {
             **routes(self._settings),
             "verify_tls": conda.verifies_tls,
+            "read_timeout": conda.read_timeout,
             "offline": self._settings.offline,
         }
         return _child.started(
-            [sys.executable, Path(__file__).with_name("rattler_worker.py")],
+            [sys.executable, "-m", "envkit._engines.worker"],
+            cwd=Path(__file__).parents[2],  # `-m` imports from there, so not the user's folder
             env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
             stdin=json.dumps(request),
             on_line=on_line,

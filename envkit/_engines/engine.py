@@ -28,9 +28,13 @@ _NEXT_STEPS = {
     ("no space left", "quota exceeded"): (
         "Free some space: `envkit clean` empties the caches, and ENVKIT_CACHE_DIR moves them."
     ),
-    ("hash mismatch", "hash_mismatch", "checksum", "do not match the hashes"): (
+    ("hash mismatch", "hash_mismatch", "checksum", "sha256 mismatch", "do not match the hashes"): (
         "The download is not the file that was locked. Try again; if it recurs, check your mirror."
     ),
+    ("stalled", "timed out", "network timeout"): (
+        "Try again. `remote_read_timeout_secs` (.condarc) and `timeout` (pip.conf) allow longer."
+    ),
+    ("post-link script",): "That package is faulty. Leave it out, or pin another version.",
     ("certificate", "unknownissuer"): (
         "Name your certificate authority in `ssl_verify` (.condarc) and `cert` (pip.conf)."
     ),

@@ -1,6 +1,7 @@
 """The user's conda installation and `.condarc`, read without starting conda."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,7 @@ _SHAPES: dict[str, type | tuple[type, ...]] = {
     "envs_dirs": list,
     "pkgs_dirs": list,
     "register_envs": (bool, str),
+    "remote_read_timeout_secs": (int, float, str),
 }
 _LIST_SEPARATORS = {"channels": ",", "envs_dirs": os.pathsep, "pkgs_dirs": ","}
 
@@ -81,6 +83,16 @@ class CondaSettings:
     @property
     def registers_envs(self) -> bool:
         return not _is_false(self.values.get("register_envs"))
+
+    @property
+    def read_timeout(self) -> float:
+        setting = str(self.values.get("remote_read_timeout_secs", 60))
+        if not (re.fullmatch(r"\d+\.?\d*", setting) and float(setting)):
+            raise UsageError(
+                f"conda's `remote_read_timeout_secs` is {setting!r}, not a number of seconds.",
+                "Correct it in your .condarc.",
+            )
+        return float(setting)
 
     def channel_addresses(self, name: str) -> list[str]:
         """Where the user gets a channel: its mirrors, or the bare name for the usual place."""

@@ -1,7 +1,6 @@
 """A miniature conda-forge and PyPI: real archives and ELF files, a few kB each, and real Python."""
 
 import base64
-import ensurepip
 import hashlib
 import io
 import json
@@ -9,6 +8,7 @@ import subprocess
 import tarfile
 import tempfile
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 from packaging.version import Version
@@ -99,11 +99,11 @@ class Index:
 
     def add(self, name, version, files=None, requires=(), uploaded="2020-01-01"):
         stem = f"{name.replace('-', '_')}-{version}"
-        metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
-        metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
+        fields = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+        fields += [f"Requires-Dist: {requirement}" for requirement in requires]
         module = {f"{name.replace('-', '_')}/__init__.py": f"__version__ = {version!r}".encode()}
         members = (files or module) | {
-            f"{stem}.dist-info/METADATA": "\n".join(metadata).encode() + b"\n",
+            f"{stem}.dist-info/METADATA": "\n".join(fields).encode() + b"\n",
             f"{stem}.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
             b"Tag: py3-none-any\n",
         }
@@ -119,13 +119,6 @@ class Index:
                 info = zipfile.ZipInfo(member)
                 info.external_attr = 0o100755 << 16
                 wheel.writestr(info, data)
-        return self.publish(name, path, uploaded)
-
-    def publish(self, name, wheel, uploaded="2020-01-01"):
-        folder = self.root / name
-        folder.mkdir(parents=True, exist_ok=True)
-        path = folder / wheel.name
-        path.write_bytes(wheel.read_bytes())
         dated = f' data-upload-time="{uploaded}T00:00:00Z"' if uploaded else ""
         with (folder / "index.html").open("a") as page:
             link = f"{path.name}#sha256={_sha256(path.read_bytes())}"
@@ -162,7 +155,8 @@ def publish_miniatures(root):
         files = compiler if part == "cuda-nvcc" else files or {"README": b""}
         files = {f"nvidia/{part.replace('-', '_')}/{path}": data for path, data in files.items()}
         index.add(f"nvidia-{part}-cu11", str(version), files)
-    index.publish("pip", next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")))
+    sources = [each for each in metadata.files("pip") if each.parts[0] == "pip" and each.hash]
+    index.add("pip", metadata.version("pip"), {str(each): each.read_binary() for each in sources})
     for name, version, numpy, uploaded in [
         ("numpy", "1.23.5", None, "2022-11-20"),
         ("numpy", "1.26.4", None, "2024-02-05"),
@@ -177,6 +171,7 @@ def publish_miniatures(root):
     for version in ("3.19.6", "3.20.3", "5.29.0"):
         index.add("protobuf", version)
     index.add("packaging", "20.9")
+    index.add("ipykernel", "6.0.0")
     index.add("tensorflow-cpu", "2.9.3", {"tensorflow/__init__.py": b"__version__ = 'cpu'"})
     index.add("wants-cpu", "1.0", requires=["tensorflow-cpu"])
     for record in channel.records:

@@ -1,11 +1,13 @@
-"""A folder served on loopback, which can also ask for a password, use TLS, or act as a proxy."""
+"""A folder served on loopback, which can ask for a password, use TLS, act as a proxy, or fail."""
 
 import base64
+import bz2
 import contextlib
 import functools
 import http.server
 import ssl
 import threading
+from pathlib import Path
 from urllib.parse import urlsplit
 
 
@@ -19,7 +21,29 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             self.send_header("Content-Length", "0")
             self.end_headers()
             return None
-        return super().send_head()
+        fault = next((each for each in self.server.faults if each in self.path), None)
+        return self.misbehave(self.server.faults[fault]) if fault else super().send_head()
+
+    def misbehave(self, fault):
+        if isinstance(fault, int):
+            return self.send_error(fault)
+        path = Path(self.translate_path(self.path))
+        content = (path / "index.html" if path.is_dir() else path).read_bytes()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        altered = content  # in a way that only the hash shows
+        if fault == "altered" and content[:2] == b"PK":
+            altered = content[:10] + b"\1" + content[11:]
+        elif fault == "altered":
+            altered = bz2.compress(bz2.decompress(content), compresslevel=8)
+        if self.command == "GET":
+            self.wfile.write(altered if fault == "altered" else content[: len(content) // 2])
+        if fault == "stalled" and self.command == "GET":
+            self.server.stalling.set()
+            self.rfile.read()  # until the client gives up
+        return None
 
     def log_message(self, *arguments):
         pass
@@ -36,6 +60,8 @@ class _Server(http.server.ThreadingHTTPServer):
 def serve(root, login=None, certificate=None):
     server = _Server(("127.0.0.1", 0), functools.partial(_Handler, directory=root))
     server.requests = []
+    server.faults = {}  # by part of a path: a status, "truncated", "altered" or "stalled"
+    server.stalling = threading.Event()
     server.login = login and "Basic " + base64.b64encode(login.encode()).decode()
     if certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -91,6 +92,8 @@ class User:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            # A background job ignores Ctrl-C, and its children would too.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def conda(self, *arguments, **options):

@@ -6,13 +6,16 @@ from envkit._cli import create_report, options
 from envkit._cli.order import Order, order_from_recipe
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError, UsageError
+from envkit._lock.model import Lock
 from envkit._machine.model import host_platform
 from envkit._plan.reasons import warnings
 from envkit._prefix import locate, transaction
 from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import build
 from envkit._prefix.guards import check_deletable
+from envkit._prefix.kernel import register_kernel
 from envkit._prefix.registry import set_registered
+from envkit._prefix.room import room_warning
 from envkit._progress import Progress, open_progress
 from envkit._recipes.model import PLATFORMS
 from envkit._settings.settings import Settings, read_settings
@@ -31,6 +34,8 @@ def execute(arguments: Namespace) -> int:
             f"These frameworks have no CUDA builds for {host_platform()} that envkit knows.",
             "`envkit export` writes files for a machine that has them.",
         )
+    if arguments.kernel:
+        arguments.packages = [*arguments.packages, "ipykernel"]
     order = _order(arguments, settings)
     name = order.name if arguments.name is None else arguments.name
     prefix = locate.locate(settings.conda, name, arguments.prefix)
@@ -45,18 +50,24 @@ def execute(arguments: Namespace) -> int:
 
     with transaction.claim(prefix) as change, open_progress() as progress:
         _check_target(prefix, settings, arguments.force)
-        for warning in warnings(order.stack) if order.stack else ():
-            progress.say(warning)
+        for note in warnings(order.stack) if order.stack else ():
+            progress.say(note)
         with settings.cache.in_use():
             with progress.working("Solving"):
                 blueprint = order.solve(engine, Uv(settings))
+            if arguments.kernel:
+                _require_ipykernel(blueprint.lock)
+            if warning := room_warning(prefix, blueprint.lock, settings.cache):
+                progress.say(warning)
             change.begin()
             blueprint = build(prefix, blueprint, engine, settings, progress)
         with progress.working("Checking"):
             checked = _checked(prefix, blueprint, progress)
         change.commit()
     set_registered(prefix, bool(blueprint.lock.conda) and settings.conda.registers_envs)
-    create_report.print_result(prefix, blueprint, checked, settings, arguments)
+    kernel = register_kernel(prefix) if arguments.kernel else None
+    outcome = create_report.Outcome(checked=checked, kernel=kernel)
+    create_report.print_result(prefix, blueprint, outcome, settings, arguments)
     return 0
 
 
@@ -74,6 +85,14 @@ def _order(arguments: Namespace, settings: Settings) -> Order:
     if arguments.as_of is not None:
         raise UsageError("`--as-of` applies to a project's file.", "Name one with `-f FILE`.")
     return order_from_recipe(arguments)
+
+
+def _require_ipykernel(lock: Lock) -> None:
+    if not (lock.version_of("ipykernel") or lock.left_to_pip):
+        raise UsageError(
+            "A kernel needs ipykernel, which this export lacks.",
+            "Leave out `--kernel`, or add that package and export again.",
+        )
 
 
 def _checked(prefix: Path, blueprint: Blueprint, progress: Progress) -> list[str]:

@@ -4,6 +4,7 @@ from envkit._cli import output
 from envkit._errors import EnvkitError, UsageError
 from envkit._prefix import locate, transaction
 from envkit._prefix.guards import check_deletable
+from envkit._prefix.kernel import remove_kernels
 from envkit._prefix.registry import set_registered
 from envkit._settings.conda import read_conda_settings
 
@@ -26,6 +27,7 @@ def execute(arguments: Namespace) -> int:
             check_deletable(prefix, conda)  # a rollback may have put another environment there
             change.remove()
     set_registered(prefix, False)
+    remove_kernels(prefix)
 
     if arguments.json:
         output.print_json({"removed": str(prefix)})

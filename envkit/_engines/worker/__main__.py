@@ -1,62 +1,23 @@
-"""py-rattler in a process of its own, run as a script.
+"""Read one JSON request on stdin, write its result on stdout, and report progress on stderr.
 
-It reads one JSON request on stdin, writes its result on stdout and reports progress on stderr. The
-separate process takes its own proxy and certificate variables, can be killed at once, and can skip
-interpreter shutdown, where py-rattler sometimes crashes. It must work from py-rattler 0.26.
+A separate process takes its own proxy and certificate variables, can be killed at once, and can
+skip interpreter shutdown, where py-rattler sometimes crashes. It must work from py-rattler 0.26.
 """
 
 import asyncio
+import functools
 import json
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import rattler
 from rattler.exceptions import SolverError
-from rattler.install import InstallerReporter
 
-UNSOLVABLE = 3
-
-
-class Reporter(InstallerReporter):
-    def __init__(self) -> None:
-        self.names: list[str] = []
-        self.failed_scripts: list[str] = []
-        self.reported_at = 0.0
-
-    def token(self, name: str) -> int:
-        self.names.append(name)
-        return self.names.index(name)
-
-    def report(self, token: int, count: int | None) -> None:
-        try:
-            os.write(2, f"@{json.dumps([self.names[token], count])}\n".encode())
-        except OSError:
-            os._exit(1)  # envkit was killed, and the next run is going to clear this prefix
-
-    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
-        return self.token(package_name)
-
-    def on_download_start(self, cache_entry: int) -> int:
-        return cache_entry
-
-    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
-        if time.monotonic() - self.reported_at > 0.1:
-            self.reported_at = time.monotonic()
-            self.report(download_idx, progress)
-
-    def on_populate_cache_complete(self, cache_entry: int) -> None:
-        self.report(cache_entry, None)
-
-    def on_post_link_start(self, package_name: str, script_path: str) -> int:
-        return self.token(package_name)
-
-    def on_post_link_complete(self, index: int, success: bool) -> None:
-        if not success:
-            self.failed_scripts.append(self.names[index])
+from envkit._engines.worker import UNSOLVABLE, bzip2
+from envkit._engines.worker.watch import Watch
 
 
 def make_client(request: dict[str, Any]) -> rattler.Client:
@@ -73,7 +34,8 @@ def make_client(request: dict[str, Any]) -> rattler.Client:
         return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
 
 
-async def solve(request: dict[str, Any]) -> list[dict[str, Any]]:
+async def solve(request: dict[str, Any], watch: Watch) -> list[dict[str, Any]]:
+    watch.awaited["the index"] = 0
     action: Any = "force-cache-only" if request["offline"] else "cache-or-fetch"
     gateway = rattler.Gateway(
         cache_dir=request["cache"],
@@ -113,27 +75,32 @@ def to_record(fields: dict[str, Any]) -> rattler.RepoDataRecord:
     return rattler.RepoDataRecord(package, fields.get("fn", file_name), fields["url"], channel)
 
 
-async def install(request: dict[str, Any]) -> None:
-    reporter = Reporter()  # type: ignore[abstract]  # the other callbacks do nothing
+async def install(request: dict[str, Any], watch: Watch) -> None:
+    client = make_client(request)
+    for record in filter(bzip2.suits, request["records"]):
+        arrived = functools.partial(watch.arrived, record["name"])
+        await bzip2.fill_cache(record, Path(request["cache"]), client, arrived)
     await rattler.install(
         [*map(to_record, request["records"])],
         request["prefix"],
         cache_dir=request["cache"],
         platform=rattler.Platform(request["platform"]),
-        client=make_client(request),
+        client=client,
         execute_link_scripts=True,
         show_progress=False,
-        reporter=reporter,
+        reporter=watch,
     )
-    if reporter.failed_scripts:
-        raise RuntimeError(f"the post-link script of {reporter.failed_scripts[0]} failed")
+    if watch.failed_scripts:
+        raise RuntimeError(f"the post-link script of {watch.failed_scripts[0]} failed")
 
 
 def main() -> int:
     request = json.load(sys.stdin)
+    watch = Watch()  # type: ignore[abstract]  # the other callbacks do nothing
+    watch.exit_if_stalled(request["read_timeout"])
     try:
         action: Any = {"solve": solve, "install": install}[request["action"]]
-        print(json.dumps(asyncio.run(action(request))), flush=True)
+        print(json.dumps(asyncio.run(action(request, watch))), flush=True)
     except BaseException as error:  # a Rust panic is no Exception
         print(error, file=sys.stderr, flush=True)
         return UNSOLVABLE if isinstance(error, SolverError) else 1

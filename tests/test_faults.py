@@ -1,0 +1,159 @@
+"""After each fault there is a clear error, nothing is lost, and the same command then succeeds."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from support.server import serve
+from support.tools import tool
+from support.user import as_nobody
+
+CREATE = ("create", "tf2.9-gpu", "-p", "envs/env", "--force")
+STAGES = {
+    "solving": "linux-64/repodata.json",
+    "resolving": "simple/tensorflow/",
+    "conda": "cudnn-8.9.7.29-0.tar.bz2",
+    "pip": "tensorflow-2.9.3-py3-none-any.whl",
+}
+
+
+@pytest.fixture(scope="module")
+def faulty(miniatures):
+    with serve(miniatures) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def own_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("faults") / "cache"
+
+
+@pytest.fixture
+def victim(user, faulty, own_cache):
+    """Has an environment to lose, and a cache that lacks just what the faults are in."""
+    user.use_mirror(faulty.url, "remote_read_timeout_secs: 2\n", "timeout = 2\n")
+    user.env |= {"ENVKIT_CACHE_DIR": str(own_cache), "UV_HTTP_RETRIES": "0"}
+    stale = [*own_cache.glob("conda-packages/cudnn-*"), own_cache / "conda-indexes"]
+    subprocess.run(["rm", "-rf", *stale, own_cache / "pip-packages"], check=True)
+    (user.home / "envs/env/conda-meta").mkdir(parents=True)
+    (user.home / "envs/env/work.txt").touch()
+    yield user
+    faulty.faults.clear()
+    faulty.stalling.clear()
+
+
+def assert_nothing_was_lost(user):
+    assert [path.name for path in (user.home / "envs").iterdir()] == ["env"]
+    assert (user.home / "envs/env/work.txt").exists()
+
+
+@pytest.mark.parametrize("stage", ["conda", "pip"])
+def test_bad_downloads(victim, faulty, stage):
+    for fault, said in {
+        404: "404",
+        429: "429",
+        500: "500",
+        "truncated": "try again",
+        "altered": "not the file that was locked",
+        "stalled": "allow longer",
+    }.items():
+        faulty.faults = {STAGES[stage]: fault}
+        assert said.lower() in victim.envkit(*CREATE, status=1).stderr.lower(), fault
+        assert_nothing_was_lost(victim)
+    faulty.faults = {}
+    victim.envkit(*CREATE)
+
+
+def test_a_stalled_index(victim, faulty):
+    faulty.faults = {"repodata.json.": 404, STAGES["solving"]: "stalled"}
+    assert "stalled" in victim.envkit(*CREATE, status=1).stderr
+    assert_nothing_was_lost(victim)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_signals_at_each_stage(victim, faulty, stage):
+    victim.use_mirror(faulty.url)
+    faulty.faults = {"repodata.json.": 404, STAGES[stage]: "stalled"}
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+        faulty.stalling.clear()
+        process = victim.start_envkit(*CREATE)
+        assert faulty.stalling.wait(120)
+        process.send_signal(number)
+        said, _ = process.communicate(timeout=60)
+        if number != signal.SIGKILL:
+            assert (process.returncode, said.splitlines()[-1]) == (
+                128 + number,
+                "envkit: interrupted",
+            )
+            assert_nothing_was_lost(victim)
+    assert list((victim.home / "envs").rglob("work.txt"))
+    faulty.faults = {}
+    victim.envkit(*CREATE)
+    assert [path.name for path in (victim.home / "envs").iterdir()] == ["env"]
+    with pytest.raises(ProcessLookupError):  # no installer outlived the kill
+        os.killpg(process.pid, 0)
+
+
+def test_signals_during_an_export(victim, faulty):
+    victim.use_mirror(faulty.url)
+    faulty.faults = {STAGES["resolving"]: "stalled"}
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+        faulty.stalling.clear()
+        process = victim.start_envkit("export", "tf2.9-gpu", "-o", "out")
+        assert faulty.stalling.wait(120)
+        process.send_signal(number)
+        assert "Traceback" not in process.communicate(timeout=60)[0]
+        assert not (victim.home / "out").exists()
+    faulty.faults = {}
+    victim.envkit("export", "tf2.9-gpu", "-o", "out")
+
+
+def test_a_corrupt_cache_entry(victim, own_cache):
+    victim.envkit("create", "tf2.9-gpu", "-p", "first")
+    (own_cache / "conda-packages/cudnn-8.9.7.29-0/lib/libcudnn.so.8").unlink()
+    next(own_cache.glob("pip-packages/archive-*/*/tensorflow/__init__.py")).unlink()
+    victim.envkit(*CREATE)
+    script = "import tensorflow; tensorflow.__version__"
+    victim.envkit("run", "-p", "envs/env", "python", "-c", script)
+
+
+def on_small_disk(folder, size):
+    """What to put before a command so that it finds a file system of that size in the folder."""
+    folder.mkdir(exist_ok=True)
+    mount = f'mount -t tmpfs -o size={size} small "$0" && exec "$@"'
+    under = (tool("unshare"), "-m" if os.geteuid() == 0 else "-Urm", "sh", "-c", mount, folder)
+    if subprocess.run([*under, "true"]).returncode:
+        pytest.skip("this system allows no private mounts")
+    return under
+
+
+@pytest.mark.parametrize("full", ["cache", "envs"])
+def test_a_full_disk(user, full):
+    env = {"ENVKIT_CACHE_DIR": str(user.home / "cache")} if full == "cache" else {}
+    said = user.envkit(
+        *CREATE, under=on_small_disk(user.home / full, "20m"), env=env, status=1
+    ).stderr
+    warning, _, error = said.partition("envkit: ")
+    assert "This may need" in warning
+    assert "ENVKIT_CACHE_DIR" in error
+    assert "envkit clean" in error
+
+
+def test_a_cache_on_another_file_system(user):
+    user.envkit(*CREATE, under=on_small_disk(user.home / "envs", "1g"))
+
+
+def test_a_read_only_target(user):
+    (user.home / "envs").mkdir(mode=0o555)
+    assert "Cannot write to" in user.envkit(*CREATE, under=as_nobody(), status=2).stderr
+
+
+def test_two_builds_fill_one_cold_cache_and_share_its_files(user):
+    user.env["ENVKIT_CACHE_DIR"] = str(user.home / "cache")
+    runs = [user.start_envkit("create", "tf2.9-gpu", "-p", name) for name in ("a", "b")]
+    for run in runs:
+        said, _ = run.communicate(timeout=300)
+        assert run.returncode == 0, said
+    for path in ("lib/libcudnn.so.8", "lib/python3.10/site-packages/tensorflow/__init__.py"):
+        assert (user.home / "a" / path).samefile(user.home / "b" / path)
