@@ -1,6 +1,7 @@
 """Run the tests, first fetching all that they need into `.venv` and `.cache`.
 
-Needs only Python; the tests also need gcc, git and ssh from the system. Arguments go to pytest.
+Needs only Python; the tests also need gcc, git, ssh and Wine from the system. Arguments go to
+pytest, except `--fetch-only`.
 """
 
 import os
@@ -20,9 +21,9 @@ def main(arguments: list[str]) -> int:
     steps = (
         ["-m", "pip", "install", "--quiet", "--quiet", "--editable", ".[dev]"],
         ["tests/support/tools.py"],
-        ["-m", "pytest", *arguments],
+        ["-m", "pytest", "--numprocesses=2", "--dist=loadfile", "-m", "not slow", *arguments],
     )
-    for step in steps:
+    for step in steps[:-1] if arguments == ["--fetch-only"] else steps:
         if status := subprocess.call([str(PYTHON), *step], cwd=ROOT):
             return status
     return 0

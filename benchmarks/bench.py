@@ -1,0 +1,64 @@
+"""A scratch home with caches of its own, and ways to time commands in it."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent.parent / ".cache" / "tools" / "bin"
+ENVKIT = (Path(sys.executable).with_name("envkit"),)
+Command = Sequence[str | Path]
+
+
+class Bench:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.caches = root / "caches"
+        self.env = os.environ | {
+            "ENVKIT_CACHE_DIR": str(self.caches / "envkit"),
+            "CONDA_PKGS_DIRS": str(self.caches / "conda"),
+            "MAMBA_ROOT_PREFIX": str(self.caches / "mamba"),
+            "PIP_CACHE_DIR": str(self.caches / "pip"),
+            "UV_CACHE_DIR": str(self.caches / "uv"),
+            "CONDA_REGISTER_ENVS": "false",
+            "CONDA_CHANNELS": "conda-forge",
+            "NO_GCE_CHECK": "true",
+        }
+        if bundle := os.getenv("REQUESTS_CA_BUNDLE"):  # which micromamba does not read
+            self.env["MAMBA_SSL_VERIFY"] = bundle
+        self.peak_bytes = 0
+
+    def seconds(self, command: Command, **variables: str) -> float:
+        """Afterwards, `peak_bytes` is the most memory that any one of its processes held."""
+        with tempfile.TemporaryFile() as log:
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                command, cwd=self.root, env=self.env | variables, stdout=log, stderr=log
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            elapsed = time.perf_counter() - start
+            process.returncode = os.waitstatus_to_exitcode(status)
+            if process.returncode:
+                log.seek(0)
+                sys.exit(f"{command} failed:\n{log.read().decode(errors='replace')[-2000:]}")
+        self.peak_bytes = usage.ru_maxrss * 1024
+        return elapsed
+
+    def medians(self, *commands: Command, runs: int) -> list[float]:
+        """The commands take turns, so that a busy moment slows them alike."""
+        rounds = [[self.seconds(command) for command in commands] for _ in range(runs + 1)]
+        return [statistics.median(times[1:]) for times in zip(*rounds, strict=True)]
+
+    def clear(self, *folders: Path) -> None:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        os.sync()  # or the next command pays for the last one's writes
+
+
+def report(work: str, ours: str, against: str, theirs: str, result: str, target: str) -> None:
+    print(f"| {work} | {ours} | {against} | {theirs} | {result} | {target} |", flush=True)

@@ -1,0 +1,125 @@
+"""Building tf2.9-gpu: envkit against conda, and against micromamba with uv."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import uv
+from bench import ENVKIT, TOOLS, Bench, Command, report
+from ruamel.yaml import YAML
+
+HAND_RECIPE = """\
+channels: [conda-forge]
+dependencies: [python=3.10, cudatoolkit=11.2, cudnn=8.1, pip, {pip: [tensorflow==2.9.3, numpy<2]}]
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    build: float
+    first_import: float  # uv writes no bytecode, so some of an install's work falls here
+
+    def __str__(self) -> str:
+        return f"{self.build:.1f} s ({self.build + self.first_import:.1f} s)"
+
+
+def timed(bench: Bench, prefix: Path, *commands: Command, cold: bool) -> Timing:
+    bench.clear(prefix, *[bench.caches] * cold)
+    build = sum(map(bench.seconds, commands))
+    peak = bench.peak_bytes
+    timing = Timing(build, bench.seconds([prefix / "bin/python", "-c", "import tensorflow"]))
+    bench.peak_bytes = peak
+    return timing
+
+
+def with_envkit(bench: Bench, *flags: str, cold: bool, name: str = "envkit") -> Timing:
+    prefix = bench.root / name
+    create: Command = [
+        *ENVKIT,
+        "create",
+        "tf2.9-gpu",
+        "-p",
+        prefix,
+        "--gpu=8.6",
+        "--no-verify",
+        *flags,
+    ]
+    timing = timed(bench, prefix, create, cold=cold)
+    shutil.copy(prefix / "etc/envkit/environment.yml", bench.root / "pins.yml")
+    return timing
+
+
+def with_conda(bench: Bench, file: str, *, cold: bool) -> Timing:
+    prefix = bench.root / "peer"
+    return timed(
+        bench, prefix, [TOOLS / "conda", "env", "create", "-q", "-f", file, "-p", prefix], cold=cold
+    )
+
+
+def with_micromamba_then_uv(bench: Bench) -> Timing:
+    prefix = bench.root / "peer"
+    *conda, pip = YAML().load(bench.root / "pins.yml")["dependencies"]
+    first: Command = [
+        TOOLS / "micromamba",
+        "create",
+        "-qy",
+        "-p",
+        prefix,
+        "-c",
+        "conda-forge",
+        *conda,
+    ]
+    second: Command = [
+        uv.find_uv_bin(),
+        "pip",
+        "install",
+        "--python",
+        prefix / "bin/python",
+        *pip["pip"],
+    ]
+    return timed(bench, prefix, first, second, cold=True)
+
+
+def compare(work: str, ours: Timing, against: str, theirs: Timing, target: float) -> None:
+    ratio = f"{theirs.build / ours.build:.1f} times"
+    report(work, str(ours), against, str(theirs), ratio, f"{target:g} times")
+
+
+def disk_bytes(*folders: Path) -> list[int]:
+    """Each folder's own, not counting what it shares with those before it."""
+    lines = subprocess.check_output(["du", "--summarize", "--block-size=1", *folders], text=True)
+    return [int(line.split()[0]) for line in lines.splitlines()]
+
+
+def builds(bench: Bench) -> None:
+    cold = with_envkit(bench, cold=True)
+    report("peak memory of a cold build", f"{bench.peak_bytes / 1e6:.0f} MB", "", "", "", "500 MB")
+    warm = with_envkit(bench, cold=False)
+    second = bench.root / "second"
+    bench.seconds(
+        [*ENVKIT, "create", "tf2.9-gpu", "-p", second, "--gpu=8.6", "--no-verify", "--offline"]
+    )
+    first, more = disk_bytes(bench.root / "envkit", second)
+    sizes = f"{more / 1e6:.0f} MB", "the first", f"{first / 1e6:.0f} MB"
+    report("disk for a second environment, `--offline`", *sizes, f"{more / first:.1%}", "5%")
+    bench.clear(second, bench.root / "envkit")
+
+    work = "`create tf2.9-gpu`, cold"
+    compare(work, cold, "micromamba then uv, same pins", with_micromamba_then_uv(bench), 1.3)
+    compare(work, cold, "conda, same pins", with_conda(bench, "pins.yml", cold=True), 3)
+    compare("the same, warm", warm, "conda, warm", with_conda(bench, "pins.yml", cold=False), 12)
+    (bench.root / "hand.yml").write_text(HAND_RECIPE)
+    compare(
+        work, cold, "conda, hand recipe (cuDNN 8.1)", with_conda(bench, "hand.yml", cold=True), 8
+    )
+    bench.clear(bench.root / "peer")
+
+
+def tested(bench: Bench) -> None:
+    ours = with_envkit(bench, "--tested", cold=True)
+    report("peak memory with `--tested`", f"{bench.peak_bytes / 1e6:.0f} MB", "", "", "", "500 MB")
+    bench.clear(bench.root / "envkit")
+    theirs = with_micromamba_then_uv(bench)
+    compare("`create --tested`, cold", ours, "micromamba then uv, same pins", theirs, 1.5)
+    bench.clear(bench.root / "peer")
