@@ -59,22 +59,20 @@ def examine(recipe: dict[str, Any], gpu: str, folder: Path, solve_only: bool) ->
         events = log.read_text()
         return f"libdevice\tpath={prefix}/" in events and "\nlaunch\t" in events
 
-    if not succeeds(*create, "--dry-run", folder=folder):
-        return "listed only", ""
-    if solve_only or not succeeds(*create, folder=folder) or not simulated("imports"):
-        return "solved", ""
-    # Under the simulated driver too, since TensorFlow 1.13 cannot be imported without one.
-    trains = succeeds(
-        *(GPUSIM, "--count", "0", "--", *run, "trains"), folder=folder, JAX_PLATFORMS="cpu"
-    )
-    if ask("show", recipe["name"])["fit"] in ("native", "jit") and succeeds(
-        *ENVKIT, "verify", f"--prefix={prefix}", folder=folder
-    ):
+    if solve_only or not succeeds(*create, folder=folder):
+        return "solved" if succeeds(*create, "--dry-run", folder=folder) else "listed only", ""
+    # With a driver but no GPU, since TensorFlow 1.13 cannot be imported without one.
+    no_gpu = (GPUSIM, "--count", "0", "--")
+    trains = succeeds(*no_gpu, *run, "trains", folder=folder, JAX_PLATFORMS="cpu")
+    has_gpu = ask("show", recipe["name"])["fit"] in ("native", "jit")
+    if has_gpu and succeeds(*ENVKIT, "verify", f"--prefix={prefix}", folder=folder):
         shown = "run on a real GPU"
-    elif not simulated("sees_gpu"):
-        shown = "imported"
+    elif framework != "torch" and compiled():
+        shown = "XLA compiled"
+    elif simulated("sees_gpu"):
+        shown = "GPU seen"
     else:
-        shown = "XLA compiled" if framework != "torch" and compiled() else "GPU seen"
+        shown = "imported" if trains or simulated("imports") else "solved"
     return shown, "yes" if trains else "no"
 
 
@@ -104,6 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="RECIPE")
     parser.add_argument("--solve-only", action="store_true", help="install nothing")
+    parser.add_argument("--keep-cache", action="store_true", help="use and fill your own cache")
     arguments = parser.parse_args()
     cuda = {each["name"]: each["cuda"] for each in ask("list", "--platform", "linux-64")}
     if unknown := set(arguments.names) - set(cuda):
@@ -111,7 +110,8 @@ def main() -> None:
 
     for _, names in itertools.groupby(arguments.names or cuda, key=cuda.get):
         with tempfile.TemporaryDirectory() as scratch:  # the cache lasts for one CUDA version
-            os.environ["ENVKIT_CACHE_DIR"] = scratch
+            if not arguments.keep_cache:
+                os.environ["ENVKIT_CACHE_DIR"] = scratch
             for name in names:
                 row = row_for(name, scratch, arguments.solve_only)
                 print(row, flush=True)

@@ -236,7 +236,7 @@ def test_local_installs_are_kept_or_named_and_nothing_personal_is_written(user, 
         user.envkit("export", "-p", "env", "-o", project / "gpu", "--force")
         moved = project.rename(user.home / "moved")
         user.envkit("create", "-f", moved / "gpu", "-p", "copy", env={"UV_NO_BUILD_ISOLATION": "1"})
-    assert {"mylib", "vendored"} <= user.pip_versions(user.home / "copy").keys()
+    user.run(user.home / "copy/bin/python", "-c", "import vendored")
     assert str(moved / "my lib") in user.run(user.home / "copy/bin/pip", "list", "-e").stdout
 
 

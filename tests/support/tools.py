@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,8 @@ WINDOWS = CACHE / "windows"
 _TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh", "zsh"]
 _DEPENDENCIES = [line for line in metadata.requires("conda-envkit") if "extra ==" not in line]
 _OLD_RATTLER = "py-rattler==0.26.*"
+# Three quarters of Python's files, which every miniature build would link.
+_UNUSED = re.compile(r"ncurses|readline|tk\b|tzdata|(lib)?sqlite|libstdcxx|ld_impl|zstd|xz-|.*-devel")
 _PYTHON_VERSIONS = ("3.5", "3.10")
 
 
@@ -73,7 +76,9 @@ def _fetch_pythons(engine):
     for version in _PYTHON_VERSIONS:
         specs = [f"python {version}.*", "pip"]
         for package in engine.solve(specs, ["setuptools <81"], host_platform()):
-            records[package.record["fn"]] = dict(package.record)
+            depends = [spec for spec in package.record["depends"] if not _UNUSED.match(spec)]
+            if not _UNUSED.match(package.name):
+                records[package.record["fn"]] = {**package.record, "depends": depends}
     PYTHONS.mkdir(parents=True)
     for name, record in records.items():
         reply = requests.get(record.pop("url"), timeout=180)
@@ -87,7 +92,7 @@ def fetch():
     settings = read_settings()
     jobs = (
         (TOOLS, _fetch_tools, _TOOL_SPECS),
-        (PYTHONS, _fetch_pythons, _PYTHON_VERSIONS),
+        (PYTHONS, _fetch_pythons, (_PYTHON_VERSIONS, _UNUSED.pattern)),
         (OLD_RATTLER, _fetch_old_rattler, _OLD_RATTLER),
         (WINDOWS, _fetch_windows, _DEPENDENCIES),
     )

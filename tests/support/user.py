@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib import metadata
 
 from support.tools import ROOT, tool
 
@@ -106,10 +107,9 @@ class User:
         return self.run(*under, "bash", "-c", script, "-", tool(by), target, *command, **options)
 
     def pip_versions(self, prefix):
-        listed = self.run(prefix / "bin" / "python", "-m", "pip", "list", "--format=json").stdout
-        return {
-            each["name"].lower().replace("_", "-"): each["version"] for each in json.loads(listed)
-        }
+        [folder] = {path.resolve() for path in prefix.glob("lib/python3*/site-packages")}
+        found = metadata.distributions(path=[str(folder)])
+        return {each.name.lower().replace("_", "-"): each.version for each in found}
 
 
 def conda_versions(prefix):
