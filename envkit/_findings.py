@@ -34,6 +34,7 @@ Code = Literal[
     "package-unavailable",
     "toolkit-path-inconsistent",
     "bazel-compiler-ambiguous",
+    "bazel-windows-unsupported",
     "project-changed",
     "harmless",
 ]

@@ -1,0 +1,97 @@
+"""What a log shows of the stack that wrote it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.version import Version
+
+from envkit._explain.wording import Sighting
+from envkit._recipes.catalog import Catalog, Recipe, bundled_catalog
+from envkit._recipes.model import minor_of
+
+
+@dataclass(frozen=True)
+class Setting:
+    clues: Mapping[str, Sequence[Sighting]]
+
+    @property
+    def catalog(self) -> Catalog:
+        return bundled_catalog()
+
+    @property
+    def platform(self) -> str:
+        # A WSL session is often pasted along with the PowerShell prompt that started it.
+        return "win-64" if "windows" in self.clues and "linux" not in self.clues else "linux-64"
+
+    @cached_property
+    def capability(self) -> Version | None:
+        texts = self._values("capability", "capability")
+        return capability_of(texts[0]) if texts else None
+
+    @cached_property
+    def framework(self) -> str | None:
+        """The one whose code is speaking or, failing that, the only one with a version given."""
+        names = self.catalog.frameworks
+        speaking = [name for name in names if name in self.clues]
+        if speaking == ["jax", "tensorflow"] and self._has_tensorflow_inside_jax:
+            return "jax"
+        versioned = [name for name in speaking or names if f"{name}-version" in self.clues]
+        return next((found[0] for found in (speaking, versioned) if len(found) == 1), None)
+
+    @cached_property
+    def version(self) -> Version | None:
+        """The last that is given, since pip names the old version before the new."""
+        clue = f"{self.framework}-version"
+        texts = self._values(clue, "version") + self._values(clue, "release")
+        return Version(texts[-1]) if texts else None
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        """Those that could have written the log, oldest first. Empty if it does not say."""
+        everything = [
+            recipe
+            for recipe in self.catalog.recipes(self.platform)
+            if self.framework in (None, recipe.release.framework.name)
+        ]
+        if self.version:
+            return [each for each in everything if each.release.minor == minor_of(self.version)]
+
+        libraries = self._values("library", "library")
+        cudas = map(Version, self._values("built-cuda", "version"))
+        cudnns = map(cudnn_version, self._values("built-cudnn", "built"))
+        fits = [
+            *(
+                [each for each in everything if name in each.release.libraries]
+                for name in libraries
+            ),
+            *([each for each in everything if each.release.cuda == cuda] for cuda in cudas),
+            *([each for each in everything if each.release.cudnn == minor_of(v)] for v in cudnns),
+        ]
+        if not (fits := [fit for fit in fits if fit]):
+            return []
+        found = [recipe for recipe in fits[0] if all(recipe in fit for fit in fits)]
+        return found if len({each.release.framework.name for each in found}) == 1 else []
+
+    @property
+    def _has_tensorflow_inside_jax(self) -> bool:
+        """Old jaxlib was built from TensorFlow's tree, and logs its paths."""
+        return all("org_tensorflow" in each.evidence for each in self.clues["tensorflow"])
+
+    def _values(self, clue: str, field: str) -> list[str]:
+        return [each.fields[field] for each in self.clues.get(clue, ()) if field in each.fields]
+
+
+def capability_of(text: str) -> Version:
+    """From `8.6`, or the `86` of `sm_86`."""
+    return Version(text if "." in text else f"{text[:-1]}.{text[-1]}")
+
+
+def cudnn_version(text: str) -> Version:
+    """From `8.1.0`, `8,1,0`, or cuDNN's own number: 8100, and from version 9 on 90100."""
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    if len(numbers) == 1 and numbers[0] >= 1000:
+        major, rest = divmod(numbers[0], 10000 if numbers[0] >= 10000 else 1000)
+        numbers = [major, *divmod(rest, 100)]
+    return Version(".".join(map(str, numbers)))

@@ -1,0 +1,134 @@
+"""Finding a program's message in a page, whatever its case and wherever its lines were wrapped.
+
+A wording is the message as the program prints it, but for these:
+
+    ...       up to a line or so of anything
+    {a|b}     one of several texts
+    {name}    one of the FIELDS below, which is kept
+"""
+
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+from envkit._explain.quoting import quote
+
+
+def _library(stems: str) -> str:
+    unix = rf"lib(?:{stems})\.(?:so(?:\.\d\d?){{0,3}}|[\d.]{{0,5}}dylib)"
+    return rf"{unix}|(?:{stems})64_[\d_]{{1,5}}\.dll"
+
+
+# These see text in lower case and without white space.
+FIELDS = {
+    "library": _library(r"cudart|cublas(?:lt)?|cufft|curand|cusolver|cusparse|cudnn[a-z_]{0,30}"),
+    "extra_library": _library("cupti|nvrtc|nvrtc-builtins|nvjitlink|nccl|cusparselt|nvtoolsext"),
+    "driver_library": r"libcuda\.so(?:\.1)?|nvcuda\.dll|libnvidia-[a-z]{2,15}\.so[.\d]{0,12}",
+    "version": r"\d{1,3}\.\d{1,3}(?:\.\d{1,3})?",
+    "release": r"\d{1,2}\.\d{1,2}\.\d{1,2}",
+    "loaded": r"\d[\d.,]{1,8}\d|\d",
+    "built": r"\d[\d.,]{1,8}\d|\d",
+    "capability": r"\d\d?\.\d|\d{2,3}",
+    "requirement": r"[a-z][\w.*+,<=>!~\[\]-]{0,80}",
+    "offered": r"none|\d[\w.]{0,20}|(?=\))",
+    "conda": r"conda\d?|forge\d?|mamba|envs|\.pixi",
+}
+
+_PIECE = re.compile(r"(\.\.\.|\{[^{}]+\})")
+_SPACE = string.whitespace.encode()
+_GAP = b".{0,200}?"
+# A log that varies one message without end must not fill the memory.
+_MOST_VARIANTS = 64
+
+
+@dataclass(frozen=True)
+class Sighting:
+    evidence: str
+    fields: Mapping[str, str]
+
+
+class Page:
+    """Text, and the same with all white space taken out, which is what wordings are sought in."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text.encode(errors="replace")
+        self.cased = self._text.translate(None, _SPACE)
+        self.squeezed = self.cased.lower()
+
+    @cached_property
+    def _words(self) -> list[tuple[int, int]]:
+        return [word.span() for word in re.finditer(rb"\S+", self._text)]
+
+    @cached_property
+    def _squeezed_ends(self) -> list[int]:
+        return [*accumulate(end - start for start, end in self._words)]
+
+    def _word_at(self, place: int) -> int:
+        return bisect_right(self._squeezed_ends, place)
+
+    def end_of_word(self, place: int) -> int:
+        return self._squeezed_ends[min(self._word_at(place), len(self._words) - 1)]
+
+    def is_inside_word(self, place: int) -> bool:
+        pair = self.squeezed[max(place - 1, 0) : place + 1]
+        return place > 0 and pair.isalpha() and self._word_at(place - 1) == self._word_at(place)
+
+    def evidence(self, start: int, end: int) -> str:
+        return quote(self._text, self._in_text(start), self._in_text(end - 1) + 1)
+
+    def _in_text(self, place: int) -> int:
+        word = self._word_at(place)
+        return self._words[word][1] - (self._squeezed_ends[word] - place)
+
+
+class Search:
+    """The search for one wording, page after page."""
+
+    def __init__(self, wording: str) -> None:
+        pieces = _PIECE.split(wording)
+        self._pattern = re.compile(b"".join(map(_pattern_of, pieces)), re.DOTALL)
+        self._literals = sorted(map(_squeezed, pieces[::2]), key=len, reverse=True)
+        self._ends_in_field = wording.endswith(tuple(f"{{{name}}}" for name in FIELDS))
+        self._seen: set[tuple[bytes, ...]] = set()
+        self._wanted = _MOST_VARIANTS if self._pattern.groups else 1
+
+    def new_in(self, page: Page) -> Iterator[Sighting]:
+        """Each sighting whose fields differ from those of all before it."""
+        # Plain text is found much faster than a pattern, and rules out nearly every page.
+        if len(self._seen) == self._wanted or not all(
+            literal in page.squeezed for literal in self._literals
+        ):
+            return
+        for match in self._pattern.finditer(page.squeezed):
+            if match.groups() not in self._seen and not page.is_inside_word(match.start()):
+                self._seen.add(match.groups())
+                yield self._sighting(page, match)
+                if len(self._seen) == self._wanted:
+                    return
+
+    def _sighting(self, page: Page, match: re.Match[bytes]) -> Sighting:
+        if self._ends_in_field:
+            # Otherwise a version would run on into the next line's date.
+            limit = page.end_of_word(match.start(self._pattern.groups))
+            match = self._pattern.match(page.squeezed, match.start(), limit) or match
+        fields = {name: page.cased[slice(*match.span(name))].decode() for name in match.groupdict()}
+        return Sighting(page.evidence(*match.span()), fields)
+
+
+def _pattern_of(piece: str) -> bytes:
+    if piece == "...":
+        return _GAP
+    if not _PIECE.fullmatch(piece):
+        return re.escape(_squeezed(piece))
+    inside = piece[1:-1]
+    if "|" in inside:
+        return b"(?:%s)" % b"|".join(re.escape(_squeezed(text)) for text in inside.split("|"))
+    return f"(?P<{inside}>{FIELDS[inside]})".encode()
+
+
+def _squeezed(text: str) -> bytes:
+    return text.encode().translate(None, _SPACE).lower()
