@@ -29,9 +29,7 @@ RULES = (
         wordings=("Unknown {flag|flags} in {TF_|}XLA_FLAGS",),
         message="XLA stops at a flag that it does not know: one that is misspelt, is from another "
         "release, or belongs in the other of XLA_FLAGS and TF_XLA_FLAGS.",
-        fix=(
-            "Remove it, or move it: --xla_* go in XLA_FLAGS, and --tf_xla_* in TF_XLA_FLAGS.",
-        ),
+        fix=("Remove it, or move it: --xla_* go in XLA_FLAGS, and --tf_xla_* in TF_XLA_FLAGS.",),
     ),
     Rule(
         code="xla-flags-malformed",
@@ -48,9 +46,7 @@ RULES = (
             "Flag parsing failed in {TF_|}XLA_FLAGS",
         ),
         message="A flag in XLA_FLAGS or TF_XLA_FLAGS has a value that XLA cannot read.",
-        fix=(
-            "Write each flag as --name or --name=value, with spaces between them.",
-        ),
+        fix=("Write each flag as --name or --name=value, with spaces between them.",),
     ),
     Rule(
         code="libdevice-missing",
