@@ -27,7 +27,8 @@ _NOT_TEXT = {
 _ESCAPED_LINE = re.compile(r'^(?:[ \t]*[\[{]*[ \t]*".*|.{2000,})', re.MULTILINE)
 _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|x(1b)|([nrt"\\/]))')
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
-_JSON_WRAPPING = re.compile(r'\A\s*(?:\{"log":)?"|"(?:,?\s*|,"stream":"\w+","time":"[^"]*"\})\Z')
+# What comes before the first string, between two lines' strings, and after the last.
+_JSON_WRAPPING = re.compile(r'\A\s*(?:\{"log": ?)?"|(?<=\\n)", ?"(?:stream":.{0,70}\Z)?|",?\Z')
 
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*|[(-+].|.)")
 # Pasting often drops the escape character and keeps the rest.

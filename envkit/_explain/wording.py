@@ -35,9 +35,10 @@ FIELDS = {
     "capability": r"\d\d?\.\d|\d{2,3}",
     "requirement": r"[a-z][\w.*+,<=>!~\[\]-]{0,80}",
     "offered": r"none|\d[\w.]{0,20}|(?=\))",
-    "conda": r"conda\d?|forge\d?|mamba|envs|\.pixi",
+    "conda": r"/(?:(?:ana|mini|\.)?conda\d?|(?:mini|mamba)forge\d?|(?:micro)?mamba|envs)",
 }
 
+_FIELD_PATTERNS = {f"{{{name}}}": f"(?P<{name}>{text})".encode() for name, text in FIELDS.items()}
 _PIECE = re.compile(r"(\.\.\.|\{[^{}]+\})")
 _SPACE = string.whitespace.encode()
 _GAP = b".{0,200}?"
@@ -91,17 +92,17 @@ class Search:
     def __init__(self, wording: str) -> None:
         pieces = _PIECE.split(wording)
         self._pattern = re.compile(b"".join(map(_pattern_of, pieces)), re.DOTALL)
-        self._literals = sorted(map(_squeezed, pieces[::2]), key=len, reverse=True)
-        self._ends_in_field = wording.endswith(tuple(f"{{{name}}}" for name in FIELDS))
+        # Plain text is found much faster than a pattern, and long text rules out the most pages.
+        self._required = sorted(map(_texts_of, pieces), key=lambda texts: -min(map(len, texts)))
+        self._ends_in_field = wording.endswith(tuple(_FIELD_PATTERNS))
         self._seen: set[tuple[bytes, ...]] = set()
         self._wanted = _MOST_VARIANTS if self._pattern.groups else 1
 
     def new_in(self, page: Page) -> Iterator[Sighting]:
         """Each sighting whose fields differ from those of all before it."""
-        # Plain text is found much faster than a pattern, and rules out nearly every page.
-        if len(self._seen) == self._wanted or not all(
-            literal in page.squeezed for literal in self._literals
-        ):
+        if len(self._seen) == self._wanted:
+            return
+        if not all(any(text in page.squeezed for text in texts) for texts in self._required):
             return
         for match in self._pattern.finditer(page.squeezed):
             if match.groups() not in self._seen and not page.is_inside_word(match.start()):
@@ -122,13 +123,14 @@ class Search:
 def _pattern_of(piece: str) -> bytes:
     if piece == "...":
         return _GAP
-    if not _PIECE.fullmatch(piece):
-        return re.escape(_squeezed(piece))
-    inside = piece[1:-1]
-    if "|" in inside:
-        return b"(?:%s)" % b"|".join(re.escape(_squeezed(text)) for text in inside.split("|"))
-    return f"(?P<{inside}>{FIELDS[inside]})".encode()
+    if piece in _FIELD_PATTERNS:
+        return _FIELD_PATTERNS[piece]
+    return b"(?:%s)" % b"|".join(map(re.escape, _texts_of(piece)))
 
 
-def _squeezed(text: str) -> bytes:
-    return text.encode().translate(None, _SPACE).lower()
+def _texts_of(piece: str) -> list[bytes]:
+    """Of these, one is in any text that the piece matches."""
+    if piece == "..." or piece in _FIELD_PATTERNS:
+        return [b""]
+    texts = piece[1:-1].split("|") if _PIECE.fullmatch(piece) else [piece]
+    return [text.encode().translate(None, _SPACE).lower() for text in texts]

@@ -15,7 +15,7 @@ from envkit._verify.subject import Subject, find_subject
 DEFAULT_TIME_LIMIT = 300.0
 _SETUP = ("import", "device")
 _OPERATIONS = ("matmul", "convolution", "xla")
-_LINES_SHOWN = 6
+_LINES_SHOWN = 3
 # The frames of a traceback, and the frameworks' notices.
 _ROUTINE = re.compile(r"\s|Traceback |During handling |Original stack |[\d :.-]+ I |I\d{4} ")
 

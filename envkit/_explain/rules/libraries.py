@@ -9,7 +9,6 @@ _UNPOLLUTE = (
     "Take the environment's lib folder off LD_LIBRARY_PATH, in your shell's start-up files and in "
     "its etc/conda/activate.d. `envkit fix` then exposes the CUDA libraries alone.",
 )
-_NOT_FOUND = "{: cannot open shared object file|: No such file or directory|' not found| not found}"
 _BY_SYSTEM = (
     "(required by {/usr/bin/|/bin/|/usr/sbin/|/usr/lib/git-core/|ssh|bash|vi|tmux|curl|git}"
 )
@@ -24,7 +23,7 @@ RULES = (
             "{libk5crypto|libssh|libldap}...undefined symbol: EVP_",
             f"{{conda}}/...: version `...' not found {_BY_SYSTEM}",
             "{conda}/...: version `OPENSSL_...' not found (required by {/usr|}/lib",
-            "symbol lookup error: .../{conda}/...lib{ncurses|tinfo|readline|curl|ssl}",
+            "symbol lookup error: ...{conda}/...lib{ncurses|tinfo|readline|curl|ssl}",
         ),
         message="A system program is loading a conda environment's libraries in place of its own.",
         fix=_UNPOLLUTE,
@@ -92,8 +91,8 @@ RULES = (
             "Found cuDNN version {loaded}, but JAX was built against version {built}",
             "Outdated cuDNN installation found...Minimum supported: {built}"
             "...Installed version: {loaded}",
-            "PyTorch was compiled against {(|}{built}{)|} but "
-            "{found runtime version|linked against} {(|}{loaded}",
+            "PyTorch was compiled against ({built}) but found runtime version ({loaded})",
+            "PyTorch was compiled against {built} but linked against {loaded}",
         ),
         message="cuDNN {loaded} was loaded, but the framework was built for {built}.",
         fix=("`envkit doctor` shows where that cuDNN comes from.", _FIX, advice.rebuild),
@@ -167,7 +166,7 @@ RULES = (
     ),
     Rule(
         code="cuda-library-missing",
-        wordings=(f"{{library}}{_NOT_FOUND}",),
+        wordings=("{library}{: cannot open shared object file| not found| was not found}",),
         unless=("gpu-works", "cudart-optional", "tensorrt", "zlib-missing", "cudnn-mismatch"),
         message="The loader cannot find {library}, or something that it needs.",
         fix=_INSTALL,
