@@ -36,7 +36,8 @@ ERRORS = {
     "ptxas-too-old": [
         "ptxas exited with non-zero error code 65280, output: ptxas fatal   : Value 'sm_90a' is not defined for option 'gpu-name'",
         "ptxas /tmp/tempfile, line 5; fatal   : Unsupported .version 7.8; current version is '7.5'",
-        "UNIMPLEMENTED: /usr/bin/ptxas ptxas too old. Falling back",
+        "XlaRuntimeError: UNIMPLEMENTED: ptxas too old. Falling back to the driver to compile.",
+        "nvlink exited with non-zero error code 256, output: nvlink fatal   : Input file '/tmp/a.cubin' newer than toolkit (122 vs 120)",
         "ptxas 12.3.103 has a bug that we think can affect XLA. Please use a different version.",
     ],
     "cuda-library-missing": [
@@ -93,7 +94,7 @@ ERRORS = {
         "Found GPU0 Tesla K40c which is of cuda capability 3.5.\nPyTorch no longer supports this GPU because it is too old.",
         "UserWarning: Found GPU0 Tesla V100-SXM2-32GB which is of compute capability (CC) 7.0.",
         "failed to load in-memory CUBIN: CUDA_ERROR_NO_BINARY_FOR_GPU",
-        "Successfully opened dynamic library libcublas.so.10.0\n2021-03-01 name: A100, compute capability: 8.0)\nInternalError: Blas GEMM launch failed",
+        "Successfully opened dynamic library libcublas.so.10.0\n2021-03-01 name: A100-SXM4-40GB major: 8 minor: 0\nInternalError: Blas GEMM launch failed",
     ],
     "libstdcxx-too-old": [
         "ImportError: /lib/x86_64-linux-gnu/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by /opt/conda/lib/python3.10/site-packages/scipy/_lib.so)",
@@ -163,6 +164,7 @@ ERRORS = {
 WARNINGS = [
     ("cuda-library-missing", NO_CUDART),
     ("cuda-library-missing", "Could not find cuda drivers on your machine, GPU will not be used."),
+    ("cuda-library-missing", "_pywrap_tensorflow_internal = swig_import_helper()\nImportError: DLL load failed: The specified module could not be found."),
     ("ptxas-missing", "Not found: ./bin/ptxas not found\nRelying on driver to perform ptx compilation."),
     ("ptxas-too-old", "Falling back to the CUDA driver for PTX compilation; ptxas does not support CC 8.9"),
     ("ptxas-too-old", "*** WARNING *** You are using ptxas 10.1.243, which is older than 11.1."),
@@ -199,6 +201,7 @@ NOT_THE_ENVIRONMENT = [
     "ModuleNotFoundError: No module named 'utils'",
     "ModuleNotFoundError: No module named 'tensorflow.contrib'",
     "ModuleNotFoundError: No module named 'torchvision'",
+    "import cv2\nImportError: DLL load failed: The specified module could not be found.",
     f"ImportError: libGL.so.1: {NO_FILE}",
     f"ImportError: libcups.so.2: {NO_FILE}",
     "AttributeError: module 'numpy' has no attribute 'arary'",

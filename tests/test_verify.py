@@ -3,9 +3,10 @@
 import math
 
 import pytest
-from support.tools import ROOT
+from support.tools import tool
 from support.user import simulated
 
+from envkit._verify.attempt import SCRIPT
 from envkit._verify.result import Step, Verification, compare
 from envkit._verify.subject import find_subject
 from envkit._verify.verify import run_steps
@@ -145,11 +146,10 @@ def test_a_hang_is_ended_at_the_time_limit(verify_with):
 
 def test_the_script_runs_on_python_3_5(user):
     prefix = user.home / "old"
-    user.conda("create", "-qy", "-p", prefix, "python=3.5", "--no-deps")
+    user.run(tool("micromamba"), "create", "-qy", "-p", prefix, "python=3.5")
     (user.home / "torch.py").write_text("__version__ = '0.1'")
-    script = ROOT / "envkit/_verify/operations.py"
     env = {"PYTHONPATH": str(user.home)}
-    user.run(prefix / "bin/python", script, "report", "torch", "cpu", env=env)
+    user.run(prefix / "bin/python", SCRIPT, "report", "torch", "cpu", env=env)
     assert '"detail": "0.1"' in (user.home / "report").read_text()
 
 

@@ -36,6 +36,7 @@ CLUES = {
     "capability": (
         "{compute|CUDA} capability{:| (CC)| sm_|} {capability}",
         "computeCapability: {capability}",
+        "name: ...major: {capability}",
         "Value 'sm_{capability}{a|}' is not defined",
         "ptxas does not support CC {capability}",
     ),
@@ -88,6 +89,7 @@ CLUES = {
         "Segmentation fault",
         "(core dumped)",
     ),
+    "early-tensorflow": ("_pywrap_tensorflow{_internal|} = swig_import_helper()",),
     "hdf5-model": ("keras{/|\\}{saving|engine}{/|\\}{hdf5_format|saving}.py",),
     "tensorrt": ("Could not load dynamic library '{lib|}nvinfer",),
 }

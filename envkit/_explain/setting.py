@@ -84,8 +84,9 @@ class Setting:
 
 
 def capability_of(text: str) -> Version:
-    """From `8.6`, or the `86` of `sm_86`."""
-    return Version(text if "." in text else f"{text[:-1]}.{text[-1]}")
+    """From `8.6`, `8 minor: 6`, or the `86` of `sm_86`."""
+    digits = re.sub(r"\D", "", text)
+    return Version(f"{digits[:-1]}.{digits[-1]}")
 
 
 def cudnn_version(text: str) -> Version:

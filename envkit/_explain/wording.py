@@ -32,7 +32,7 @@ FIELDS = {
     "release": r"\d{1,2}\.\d{1,2}\.\d{1,2}",
     "loaded": r"\d[\d.,]{1,8}\d|\d",
     "built": r"\d[\d.,]{1,8}\d|\d",
-    "capability": r"\d\d?\.\d|\d{2,3}",
+    "capability": r"\d\d?(?:\.|minor:)\d|\d{2,3}",
     "requirement": r"[a-z][\w.*+,<=>!~\[\]-]{0,80}",
     "offered": r"none|\d[\w.]{0,20}|(?=\))",
     "conda": r"/(?:(?:ana|mini|\.)?conda\d?|(?:mini|mamba)forge\d?|(?:micro)?mamba|envs)",

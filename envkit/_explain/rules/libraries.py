@@ -174,6 +174,15 @@ RULES = (
     Rule(
         code="cuda-library-missing",
         severity="warning",
+        wordings=("ImportError: DLL load failed: The specified module could not be found",),
+        needs=("early-tensorflow",),
+        message="Windows does not say which DLL is missing. For an early tensorflow-gpu it is "
+        "usually CUDA's or cuDNN's, and otherwise the Visual C++ runtime.",
+        fix=("`envkit doctor` names it.", advice.rebuild),
+    ),
+    Rule(
+        code="cuda-library-missing",
+        severity="warning",
         wordings=(
             "Could not load dynamic library '{libcudart|cudart64}",
             # Despite its words, this comes from the loader of the runtime, not of the driver.

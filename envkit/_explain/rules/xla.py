@@ -71,8 +71,14 @@ RULES = (
     ),
     Rule(
         code="ptxas-too-old",
-        wordings=("ptxas {version}...has a bug that we think can affect XLA",),
-        message="The ptxas that XLA found is a version that it refuses.",
+        wordings=(
+            "ptxas {version}...has a bug that we think can affect XLA",
+            # It speaks of falling back to the driver, but as an exception it has not.
+            "{XlaRuntimeError|JaxRuntimeError|UnimplementedError}: ...ptxas too old",
+            "ptxas returned an error during compilation...{Unsupported .version|Value 'sm_}",
+            "nvlink fatal : Input file ...newer than toolkit",
+        ),
+        message="XLA cannot use the ptxas or nvlink that it found, often an old one on PATH.",
         fix=_FIX,
     ),
     Rule(
