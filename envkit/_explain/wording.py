@@ -12,7 +12,7 @@ import string
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 
 from envkit._explain.quoting import quote
@@ -41,6 +41,7 @@ FIELDS = {
 _FIELD_PATTERNS = {f"{{{name}}}": f"(?P<{name}>{text})".encode() for name, text in FIELDS.items()}
 _PIECE = re.compile(r"(\.\.\.|\{[^{}]+\})")
 _SPACE = string.whitespace.encode()
+_ONLY_LETTERS = bytes(byte if chr(byte) in string.ascii_lowercase else 32 for byte in range(256))
 _GAP = b".{0,200}?"
 # A log that varies one message without end must not fill the memory.
 _MOST_VARIANTS = 64
@@ -59,6 +60,11 @@ class Page:
         self._text = text.encode(errors="replace")
         self.cased = self._text.translate(None, _SPACE)
         self.squeezed = self.cased.lower()
+        self._vocabulary = b" ".join(set(self.squeezed.translate(_ONLY_LETTERS).split()))
+
+    def __contains__(self, text: bytes) -> bool:
+        # A long log repeats itself but for its numbers, so a page's vocabulary is quick to search.
+        return _longest_letters(text) in self._vocabulary and text in self.squeezed
 
     @cached_property
     def _words(self) -> list[tuple[int, int]]:
@@ -102,7 +108,7 @@ class Search:
         """Each sighting whose fields differ from those of all before it."""
         if len(self._seen) == self._wanted:
             return
-        if not all(any(text in page.squeezed for text in texts) for texts in self._required):
+        if not all(any(text in page for text in texts) for texts in self._required):
             return
         for match in self._pattern.finditer(page.squeezed):
             if match.groups() not in self._seen and not page.is_inside_word(match.start()):
@@ -118,6 +124,11 @@ class Search:
             match = self._pattern.match(page.squeezed, match.start(), limit) or match
         fields = {name: page.cased[slice(*match.span(name))].decode() for name in match.groupdict()}
         return Sighting(page.evidence(*match.span()), fields)
+
+
+@cache
+def _longest_letters(text: bytes) -> bytes:
+    return max(text.translate(_ONLY_LETTERS).split(), key=len, default=b"")
 
 
 def _pattern_of(piece: str) -> bytes:

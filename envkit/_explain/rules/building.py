@@ -24,8 +24,7 @@ RULES = (
         message="TensorFlow's configure found nvcc and libdevice under different roots, as "
         "Debian's and Ubuntu's packages place them.",
         fix=(
-            "Make one folder of links to the toolkit's bin, nvvm, include and lib64, and name it "
-            "in TF_CUDA_PATHS and CUDA_TOOLKIT_PATH.",
+            "Assemble one root, and set the variables that it prints: envkit toolkit -o cuda-root",
         ),
     ),
     Rule(
