@@ -96,10 +96,7 @@ class Search:
     """The search for one wording, page after page."""
 
     def __init__(self, wording: str) -> None:
-        pieces = _PIECE.split(wording)
-        self._pattern = re.compile(b"".join(map(_pattern_of, pieces)), re.DOTALL)
-        # Plain text is found much faster than a pattern, and long text rules out the most pages.
-        self._required = sorted(map(_texts_of, pieces), key=lambda texts: -min(map(len, texts)))
+        self._pattern, self._required = _compiled(wording)
         self._ends_in_field = wording.endswith(tuple(_FIELD_PATTERNS))
         self._seen: set[tuple[bytes, ...]] = set()
         self._wanted = _MOST_VARIANTS if self._pattern.groups else 1
@@ -124,6 +121,14 @@ class Search:
             match = self._pattern.match(page.squeezed, match.start(), limit) or match
         fields = {name: page.cased[slice(*match.span(name))].decode() for name in match.groupdict()}
         return Sighting(page.evidence(*match.span()), fields)
+
+
+@cache
+def _compiled(wording: str) -> tuple[re.Pattern[bytes], list[list[bytes]]]:
+    """Its pattern, and the plain texts that a match needs: those are much quicker to rule out."""
+    pieces = _PIECE.split(wording)
+    required = sorted(map(_texts_of, pieces), key=lambda texts: -min(map(len, texts)))
+    return re.compile(b"".join(map(_pattern_of, pieces)), re.DOTALL), required
 
 
 @cache
