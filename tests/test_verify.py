@@ -180,3 +180,11 @@ def test_without_a_gpu_nothing_falls_back_to_the_cpu(real_tensorflow):
     assert shown.count("not run") == len(OPERATIONS)
     assert "[driver-missing]" in shown
     assert "The GPU was not shown to work" in shown
+
+
+def test_create_verifies_where_there_is_a_gpu_and_keeps_what_fails(user):
+    create = ("create", "tf2.9-gpu", "-p", "env", "--force")
+    report = user.envkit_json(*create, under=simulated(), status=1)["verify"]
+    assert (report["ok"], statuses(report)["import"]) == (False, "passed")
+    assert (user.home / "env/bin/python").exists()
+    assert user.envkit_json(*create, "--no-verify", under=simulated())["verify"] is None

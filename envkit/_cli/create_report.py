@@ -10,6 +10,7 @@ from typing import Any
 
 from envkit._cli import output
 from envkit._cli.findings_view import findings_json, print_findings
+from envkit._cli.verify_view import print_verification, verification_json
 from envkit._cli.views import stack_json, stack_phrase
 from envkit._disk import format_size
 from envkit._lock.model import Lock
@@ -18,12 +19,14 @@ from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import pins_file
 from envkit._prefix.paths import bin_of
 from envkit._settings.settings import Settings
+from envkit._verify.result import Verification
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     checked: list[str]
     kernel: str | None
+    verification: Verification | None
 
 
 def print_plan(
@@ -74,6 +77,7 @@ def print_result(
             "activate": activate,
             "checked": outcome.checked,
             "kernel": outcome.kernel,
+            "verify": outcome.verification and verification_json(outcome.verification),
         }
         output.print_json(_as_json(prefix, blueprint, settings) | extra)
         return
@@ -93,7 +97,13 @@ def print_result(
         ],
         indent="  ",
     )
-    output.print_text(f"\nTo use it: {activate}")
+    if outcome.verification:
+        output.print_text()
+        print_verification(outcome.verification)
+    kept = (
+        "The environment was kept. " if outcome.verification and not outcome.verification.ok else ""
+    )
+    output.print_text(f"\n{kept}To use it: {activate}")
 
 
 def _phrase(blueprint: Blueprint) -> str:

@@ -32,7 +32,9 @@ _TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh"
 _DEPENDENCIES = [line for line in metadata.requires("conda-envkit") if "extra ==" not in line]
 _OLD_RATTLER = "py-rattler==0.26.*"
 # Three quarters of Python's files, which every miniature build would link.
-_UNUSED = re.compile(r"ncurses|readline|tk\b|tzdata|(lib)?sqlite|libstdcxx|ld_impl|zstd|xz-|.*-devel")
+_UNUSED = re.compile(
+    r"ncurses|readline|tk\b|tzdata|(lib)?sqlite|libstdcxx|ld_impl|zstd|xz-|.*-devel"
+)
 _PYTHON_VERSIONS = ("3.5", "3.10")
 
 

@@ -19,6 +19,7 @@ from envkit._prefix.room import room_warning
 from envkit._progress import Progress, open_progress
 from envkit._recipes.model import PLATFORMS
 from envkit._settings.settings import Settings, read_settings
+from envkit._verify.result import Verification
 from envkit._verify.smoke import Incomplete, smoke_test
 
 
@@ -65,10 +66,13 @@ def execute(arguments: Namespace) -> int:
             checked = _checked(prefix, blueprint, progress)
         change.commit()
     set_registered(prefix, bool(blueprint.lock.conda) and settings.conda.registers_envs)
-    kernel = register_kernel(prefix) if arguments.kernel else None
-    outcome = create_report.Outcome(checked=checked, kernel=kernel)
+    outcome = create_report.Outcome(
+        checked=checked,
+        kernel=register_kernel(prefix) if arguments.kernel else None,
+        verification=_verified(prefix, blueprint, arguments),
+    )
     create_report.print_result(prefix, blueprint, outcome, settings, arguments)
-    return 0
+    return 1 if outcome.verification and not outcome.verification.ok else 0
 
 
 def _order(arguments: Namespace, settings: Settings) -> Order:
@@ -104,6 +108,17 @@ def _checked(prefix: Path, blueprint: Blueprint, progress: Progress) -> list[str
         # An exact copy has its original's faults.
         progress.say(f"Like the environment that was exported, {error.fault}. Try `envkit fix`.")
         return []
+
+
+def _verified(prefix: Path, blueprint: Blueprint, arguments: Namespace) -> Verification | None:
+    """Only on the GPU that it was built for, and the flags describe another machine's."""
+    is_for_this_gpu = blueprint.stack and blueprint.stack.fit in ("native", "jit")
+    if arguments.no_verify or arguments.gpu or not is_for_this_gpu:
+        return None
+    from envkit._verify.verify import verify
+
+    with open_progress() as progress, progress.working("Trying the GPU"):
+        return verify(prefix)
 
 
 def _check_target(prefix: Path, settings: Settings, force: bool) -> None:
