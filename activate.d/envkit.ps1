@@ -3,9 +3,10 @@
 & {
     $ErrorActionPreference = 'Continue'
     $action = '@ACTION@'
-    $defaults = '@DEFAULTS@'.Split(' ', [StringSplitOptions]::RemoveEmptyEntries)
     $prefix = $env:CONDA_PREFIX
     if (-not $prefix) { return }
+    $defaults = @('@DEFAULTS@'.Split(' ', [StringSplitOptions]::RemoveEmptyEntries) |
+        ForEach-Object { $_.Replace('{prefix}', $prefix) })
 
     $windows = [IO.Path]::DirectorySeparatorChar -eq '\'
     $separator = [string][IO.Path]::PathSeparator

@@ -11,8 +11,11 @@ SCRIPTS = PurePosixPath("etc/envkit")
 LAYOUT = PurePosixPath("share/envkit/cuda")
 ACTIONS = ("activate", "deactivate")
 
+# In a variable's value, it stands for wherever the environment is when it is activated.
+PREFIX = "{prefix}"
+
 # Text that is one plain word in every shell.
-_PLAIN_SETTING = re.compile(r"[A-Z][A-Z0-9_]*=[\w.,:/+-]+", re.ASCII)
+_PLAIN_SETTING = re.compile(rf"[A-Z][A-Z0-9_]*=([\w.,:/+-]|{re.escape(PREFIX)})+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,15 @@ class _Shell:
     suffix: str
     word: str = "{}"
     newline: str = "\n"
+    prefix: str = ""  # fish and csh pass on only the names of the variables
 
 
 _SHELLS = (
-    _Shell("sh"),
+    _Shell("sh", prefix='"$CONDA_PREFIX"'),
     _Shell("fish"),
     _Shell("csh"),
-    _Shell("ps1"),
-    _Shell("bat", word='"{}"', newline="\r\n"),
+    _Shell("ps1", prefix=PREFIX),
+    _Shell("bat", word='"{}"', newline="\r\n", prefix="%CONDA_PREFIX%"),
 )
 
 
@@ -47,7 +51,8 @@ def prefix_files(variables: Mapping[str, str], *, venv: bool = False) -> dict[Pu
     }
     for shell in _SHELLS:
         text = _source(f"envkit.{shell.suffix}").replace("\n", shell.newline)
-        text = text.replace("@DEFAULTS@", " ".join(map(shell.word.format, settings)))
+        defaults = " ".join(map(shell.word.format, settings)).replace(PREFIX, shell.prefix)
+        text = text.replace("@DEFAULTS@", defaults)
         if venv:
             text = text.replace("CONDA_PREFIX", "VIRTUAL_ENV").replace("etc/conda", str(SCRIPTS))
         for action in ACTIONS:
