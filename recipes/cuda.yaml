@@ -4,21 +4,24 @@
 # Sources. Drivers: NVIDIA's release notes and "CUDA Compatibility"; the WSL floor is from
 # TensorFlow's install guide. Capabilities: the targets of each ptxas, and Spack's table for 10.2
 # and older. Library versions: the packages. Wheel versions: NVIDIA's cuda-toolkit wheel, and
-# TensorFlow's and-cuda extra for 12.5.
+# TensorFlow's and-cuda extra for 12.5. gcc: each toolkit's host_config.h, and Spack's table.
 toolkits:
   - version: "8.0"
     driver: {linux-64: "375.26", win-64: "376.51"}
+    gcc: 5
     capabilities: ["3.0", "6.2"]
     libraries: {cudart: "8.0", cublas: "8.0", cufft: "8.0", curand: "8.0", cusolver: "8.0",
       cusparse: "8.0"}
   - version: "9.0"
     driver: {linux-64: "384.81", win-64: "385.54"}
+    gcc: 6
     capabilities: ["3.0", "7.0"]
     libraries: {cudart: "9.0", cublas: "9.0", cufft: "9.0", curand: "9.0", cusolver: "9.0",
       cusparse: "9.0"}
     ptxas: "11.8"  # the one to borrow: cudatoolkit has none
   - version: "9.2"
     driver: {linux-64: "396.37", win-64: "398.26"}
+    gcc: 7
     libraries: {cudart: "9.2", cublas: "9.2", cufft: "9.2", curand: "9.2", cusolver: "9.2",
       cusparse: "9.2"}
     cudatoolkit: true
@@ -29,6 +32,7 @@ toolkits:
       cusparse: "10.0"}
   - version: "10.1"
     driver: {linux-64: "418.39", win-64: "418.96"}
+    gcc: 8
     libraries: {cudart: "10.1", cublas: "10", cublasLt: "10", cufft: "10", curand: "10",
       cusolver: "10", cusparse: "10"}
   - version: "10.2"
@@ -37,12 +41,14 @@ toolkits:
       cusolver: "10", cusparse: "10"}
   - version: "11.0"
     driver: {linux-64: "450.51.06", win-64: "451.82"}
+    gcc: 9
     driver_floor: {linux-64: "450.80.02", win-64: "452.39"}
     capabilities: ["3.5", "8.0"]
     libraries: {cudart: "11.0", cublas: "11", cublasLt: "11", cufft: "10", curand: "10",
       cusolver: "10", cusparse: "11"}
   - version: "11.1"
     driver: {linux-64: "455.32", win-64: "456.81"}
+    gcc: 10
     capabilities: ["3.5", "8.6"]
     libraries: {cudart: "11.0", cublas: "11", cublasLt: "11", cufft: "10", curand: "10",
       cusolver: "11", cusparse: "11"}
@@ -50,6 +56,7 @@ toolkits:
     driver: {linux-64: "460.32.03", win-64: "461.33"}
   - version: "11.7"
     driver: {linux-64: "515.48.07", win-64: "516.31"}
+    gcc: 11
     capabilities: ["3.5", "8.7"]
   - version: "11.8"
     driver: {linux-64: "520.61.05", win-64: "520.06"}
@@ -59,6 +66,7 @@ toolkits:
       cusparse: 11.7.5.86}
   - version: "12.1"
     driver: {linux-64: "530.30.02", win-64: "531.14"}
+    gcc: 12
     driver_floor: {linux-64: "525.60.13", win-64: "528.33"}
     capabilities: ["5.0", "9.0"]
     libraries: {cudart: "12", cublas: "12", cublasLt: "12", cufft: "11", curand: "10",
@@ -80,6 +88,7 @@ toolkits:
       cusparse: 12.2.0.103, nvjitlink: 12.3.101}
   - version: "12.4"
     driver: {linux-64: "550.54.15", win-64: "551.78"}
+    gcc: 13
     wheels: {cublas: 12.4.5.8, cuda-cupti: 12.4.127, cuda-nvcc: 12.4.131, cuda-nvrtc: 12.4.127,
       cuda-runtime: 12.4.127, cufft: 11.2.1.3, curand: 10.3.5.147, cusolver: 11.6.1.9,
       cusparse: 12.3.1.170, nvjitlink: 12.4.127}
@@ -95,6 +104,7 @@ toolkits:
       cusparse: 12.5.4.2, nvjitlink: 12.6.85}
   - version: "12.8"
     driver: {linux-64: "570.124.06", win-64: "572.61"}
+    gcc: 14
     capabilities: ["5.0", "12.0"]
     wheels: {cublas: 12.8.4.1, cuda-cupti: 12.8.90, cuda-nvcc: 12.8.93, cuda-nvrtc: 12.8.93,
       cuda-runtime: 12.8.90, cufft: 11.3.3.83, curand: 10.3.9.90, cusolver: 11.7.3.90,
@@ -107,6 +117,7 @@ toolkits:
       cusparse: 12.5.10.65, nvjitlink: 12.9.86}
   - version: "13.0"
     driver: {linux-64: "580.65.06"}
+    gcc: 15
     driver_floor: {linux-64: "580", win-64: "580"}
     capabilities: ["7.5", "12.1"]
     libraries: {cudart: "13", cublas: "13", cublasLt: "13", cufft: "12", curand: "10",

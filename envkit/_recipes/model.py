@@ -109,6 +109,7 @@ class Toolkit:
     driver: Mapping[str, str]
     driver_floor: Mapping[str, str]
     capabilities: Span
+    gcc: int
     libraries: Mapping[str, str]
     cudatoolkit: bool
     wheels: Mapping[str, Version]
@@ -128,3 +129,23 @@ class CudnnBuild:
     source: str
     toolkits: Span
     capabilities: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildEra:
+    """What building TensorFlow takes, from one minor version until the next era's."""
+
+    since: Version
+    bazel: SpecifierSet | None
+    python_packages: tuple[str, ...]
+    hermetic: Mapping[str, Version]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceBuilds:
+    answers: Mapping[str, str]
+    cuda_packages: tuple[str, ...]
+    eras: tuple[BuildEra, ...]
+
+    def era_of(self, release: Release) -> BuildEra | None:
+        return next((era for era in reversed(self.eras) if era.since <= release.minor), None)

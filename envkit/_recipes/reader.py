@@ -11,12 +11,22 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._errors import UsageError
-from envkit._recipes.model import PLATFORMS, Cap, CudnnBuild, Framework, Release, Span, Toolkit
+from envkit._recipes.model import (
+    PLATFORMS,
+    BuildEra,
+    Cap,
+    CudnnBuild,
+    Framework,
+    Release,
+    SourceBuilds,
+    Span,
+    Toolkit,
+)
 from envkit._yaml import load_yaml
 
 _T = TypeVar("_T")
 _REQUIRED: Any = object()
-_HARDWARE_FILES = ("cuda.yaml", "gpus.yaml")
+_OTHER_FILES = ("cuda.yaml", "gpus.yaml", "source-builds.yaml")
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,7 @@ _TOOLKIT = {
     "driver": _Field(_map_of(_text), {}, inherited=False),
     "driver_floor": _Field(_map_of(_text), {}),
     "capabilities": _Field(_span),
+    "gcc": _Field(_of(int)),
     "libraries": _Field(_map_of(_text)),
     "cudatoolkit": _Field(_of(bool), False),
     "wheels": _Field(_map_of(_version), {}, inherited=False),
@@ -124,10 +135,21 @@ _CUDNN = {
     "toolkits": _Field(_span, inherited=False),
     "capabilities": _Field(_span, inherited=False),
 }
+_SOURCE_BUILDS = {
+    "answers": _Field(_map_of(_text)),
+    "cuda_packages": _Field(_list_of(_text)),
+    "releases": _Field(_of(list)),
+}
+_BUILD_ERA = {
+    "since": _Field(_version, inherited=False),
+    "bazel": _Field(_specifier, None),
+    "python_packages": _Field(_list_of(_text)),
+    "hermetic": _Field(_map_of(_version), {}),
+}
 
 
 def framework_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*.yaml") if path.name not in _HARDWARE_FILES)
+    return sorted(path for path in folder.glob("*.yaml") if path.name not in _OTHER_FILES)
 
 
 def read_releases(path: Path) -> list[Release]:
@@ -155,6 +177,12 @@ def read_cuda(path: Path) -> tuple[list[Toolkit], list[CudnnBuild]]:
     ]
     builds = [CudnnBuild(**row) for row in _read_rows(head["cudnn"], _CUDNN, f"{path}: cudnn")]
     return toolkits, builds
+
+
+def read_source_builds(path: Path) -> SourceBuilds:
+    head = _read_record(load_yaml(path), _SOURCE_BUILDS, str(path))
+    rows = _read_rows(head.pop("releases"), _BUILD_ERA, f"{path}: releases")
+    return SourceBuilds(eras=tuple(BuildEra(**row) for row in rows), **head)
 
 
 def read_cards(path: Path) -> dict[str, Version]:
