@@ -1,0 +1,156 @@
+"""Choosing, for one nvcc, the files that belong with it. Pure functions of a survey."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from envkit._findings import Finding
+from envkit._recipes.catalog import Catalog
+from envkit._recipes.model import Toolkit
+from envkit._toolkit import parts
+from envkit._toolkit.parts import Packages, Part
+from envkit._toolkit.survey import Compiler, Copy, Survey
+
+_FIRST_SHARED_NAMES = Version("10.1")  # before it, every library bore its toolkit's version
+# 10.1 and 10.2 keep cuBLAS in /usr, both as libcublas.so.10, and 10.2's does not start on 10.1.
+_CUBLAS_OF_10_2 = Version("10.2.2")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """Something that a root lacks."""
+
+    what: str
+    packages: Packages
+    stops_nvcc: bool
+    passed_over: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assembly:
+    compiler: Compiler
+    copies: Mapping[Part, Copy]
+    links: Mapping[str, Path]
+    gaps: Sequence[Gap]
+
+    @property
+    def can_compile(self) -> bool:
+        return not any(gap.stops_nvcc for gap in self.gaps)
+
+    @property
+    def findings(self) -> list[Finding]:
+        kinds: dict[tuple[bool, bool], list[Gap]] = {}
+        for gap in self.gaps:
+            kinds.setdefault((gap.stops_nvcc, bool(gap.passed_over)), []).append(gap)
+        return [_finding(gaps, self.compiler) for gaps in kinds.values()]
+
+
+def assemblies(
+    catalog: Catalog, found: Survey, wanted: Sequence[Part] = parts.PARTS
+) -> list[Assembly]:
+    """One for each nvcc, in the order of the search, but those that cannot compile last."""
+    each = [_assemble(catalog, compiler, found.copies, wanted) for compiler in found.compilers]
+    return sorted(each, key=lambda assembly: not assembly.can_compile)
+
+
+def root_variables(root: str, cuda: Version, cudnn: Version | None) -> dict[str, str]:
+    """What sends TensorFlow's configure, and most other builds, to a root and nowhere else."""
+    variables = dict.fromkeys(("CUDA_HOME", "CUDA_TOOLKIT_PATH", "TF_CUDA_PATHS"), root)
+    variables["TF_CUDA_VERSION"] = str(cuda)
+    if cudnn:
+        variables |= {"CUDNN_INSTALL_PATH": root, "TF_CUDNN_VERSION": str(cudnn.major)}
+    return variables
+
+
+def nearest_toolkit(catalog: Catalog, version: Version) -> Toolkit | None:
+    """The row that best describes a toolkit found on a machine, such as 11.2's for 11.5."""
+    kin = [toolkit for known, toolkit in catalog.toolkits.items() if known.major == version.major]
+    earlier = [toolkit for toolkit in kin if toolkit.version <= version]
+    return earlier[-1] if earlier else next(iter(kin), None)
+
+
+def _assemble(
+    catalog: Catalog, compiler: Compiler, copies: Sequence[Copy], wanted: Sequence[Part]
+) -> Assembly:
+    abis = _abis(catalog, compiler.version)
+    chosen, links, gaps = {}, dict(compiler.files), []
+    for part in wanted:
+        offered = [copy for copy in copies if copy.part is part]
+        offered.sort(key=lambda copy: copy.tree != compiler.tree)
+        objections = [_objection(copy, compiler.version, abis) for copy in offered]
+        if None in objections:
+            chosen[part] = offered[objections.index(None)]
+            links |= chosen[part].files
+        elif part.comes != "optionally":
+            told = [f"{copy.library} {why}" for copy, why in zip(offered, objections, strict=True)]
+            gaps.append(
+                Gap(
+                    what=f"{part.title} ({part.header} and lib{part.library}.so)",
+                    packages=part.packages,
+                    stops_nvcc=part is parts.RUNTIME,
+                    passed_over=tuple(told),
+                )
+            )
+    gaps += _missing_files(links, has_runtime=parts.RUNTIME in chosen)
+    return Assembly(compiler=compiler, copies=chosen, links=links, gaps=gaps)
+
+
+def _abis(catalog: Catalog, cuda: Version) -> dict[str, str]:
+    """The version in the soname of each of a toolkit's libraries, as far as it is known."""
+    if cuda < _FIRST_SHARED_NAMES:
+        return {part.library: str(cuda) for part in parts.PARTS if part.comes == "toolkit"}
+    known = nearest_toolkit(catalog, cuda)
+    cupti = str(cuda.major if cuda.major >= 12 else cuda)
+    return {**known.libraries, "cupti": cupti} if known else {}
+
+
+def _objection(copy: Copy, cuda: Version, abis: Mapping[str, str]) -> str | None:
+    """Why this copy does not go with that toolkit."""
+    part, stated = copy.part, copy.version
+    if stated and not _is_of_version(copy, stated):
+        return f"is version {copy.file_version or copy.abi}, but its headers are {stated}"
+    if copy.abi != abis.get(part.library, copy.abi):
+        return f"is not lib{part.library}.so.{abis[part.library]}"
+    for library in copy.imports:
+        name, _, abi = library.removeprefix("lib").partition(".so.")
+        if abi != abis.get(name, abi):
+            return f"needs {library}"
+    made_for = copy.cuda
+    if part is parts.CUBLAS and copy.abi == "10" and stated:
+        made_for = Version("10.2" if stated >= _CUBLAS_OF_10_2 else "10.1")
+    # From CUDA 11, one build of cuDNN serves every minor version.
+    digits = 1 if part.comes != "toolkit" and cuda.major >= 11 else 2
+    if made_for and made_for.release[:digits] != cuda.release[:digits]:
+        return f"is for CUDA {made_for}"
+    return None
+
+
+def _is_of_version(copy: Copy, version: Version) -> bool:
+    if copy.file_version:
+        return copy.file_version.release[:2] == version.release[:2]
+    return Version(copy.abi).major == version.major
+
+
+def _missing_files(links: Mapping[str, Path], *, has_runtime: bool) -> Iterator[Gap]:
+    for path, packages in parts.NEEDED_FILES.items():
+        # The others come with the runtime, whose absence is a gap already.
+        if path not in links and (has_runtime or path.startswith(("bin/", "nvvm/"))):
+            yield Gap(what=path, packages=packages, stops_nvcc=path in parts.NVCC_FILES)
+
+
+def _finding(gaps: Sequence[Gap], compiler: Compiler) -> Finding:
+    """For gaps of one kind."""
+    stops_nvcc, passed_over = gaps[0].stops_nvcc, gaps[0].passed_over
+    debian = " ".join(dict.fromkeys(gap.packages.debian for gap in gaps))
+    conda = " ".join(dict.fromkeys(gap.packages.conda for gap in gaps))
+    return Finding(
+        code="cuda-mismatch" if passed_over else "toolkit-incomplete",
+        severity="error" if stops_nvcc else "warning",
+        message=f"{compiler} lacks what {'nvcc' if stops_nvcc else 'a build of TensorFlow'} "
+        f"needs: {', '.join(gap.what for gap in gaps)}.",
+        evidence="\n".join(line for gap in gaps for line in gap.passed_over),
+        fix=f"Install that for CUDA {compiler.version}, from NVIDIA, Debian ({debian}) or "
+        f"conda-forge ({conda}).",
+    )
