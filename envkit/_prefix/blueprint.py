@@ -10,6 +10,7 @@ from envkit._plan.packages import Plan
 from envkit._plan.stack import Stack
 from envkit._prefix.caps import cap_files
 from envkit._prefix.manifest import Manifest
+from envkit._source_build.stack import BuildStack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class Blueprint:
     caps: Mapping[PurePosixPath, bytes] = field(default_factory=dict)
     plan: Plan | None = None  # None where it copies another environment
     changes: Sequence[Finding] = ()  # where it departs from the user's file
+    source_build: BuildStack | None = None  # in place of a stack, for a build environment
 
     @classmethod
     def of(cls, plan: Plan, lock: Lock, changes: Sequence[Finding] = ()) -> "Blueprint":

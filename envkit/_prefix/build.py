@@ -18,6 +18,7 @@ from envkit._prefix.installed import installed_distributions, installed_pip_pack
 from envkit._progress import Progress
 from envkit._redact import redact
 from envkit._settings.settings import Settings
+from envkit._source_build.link import link_toolkit
 
 
 def pins_file(prefix: Path, lock: Lock) -> Path:
@@ -41,6 +42,8 @@ def build(
     for path, content in caps.items():
         write_file(prefix / path, content)
     write_file(pins_file(prefix, lock), _pins(prefix, built, settings))
+    trees = built.source_build.trees if built.source_build else ()
+    link_toolkit(prefix, built.manifest.variables, trees)
     install_hooks(prefix, built.manifest)
     return built
 

@@ -1,0 +1,1 @@
+"""Environments for building TensorFlow from source, and the diagnosis of any such setup."""

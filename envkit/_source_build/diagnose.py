@@ -1,0 +1,112 @@
+"""`doctor --build`: reading a setup from this machine, and judging it."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from envkit._findings import Finding
+from envkit._hooks.files import PREFIX
+from envkit._prefix.launch import activation_variables
+from envkit._prefix.manifest import read_manifest
+from envkit._recipes.catalog import bundled_catalog
+from envkit._source_build import lookup
+from envkit._source_build.model import Setup, Tool
+from envkit._source_build.needs import needs_of
+from envkit._source_build.release import release_to_build
+from envkit._source_build.rules_linux import linux_findings
+from envkit._source_build.rules_windows import windows_findings
+from envkit._toolkit.trees import trees_under
+from envkit._toolkit.versions import cuda_version, output_of
+
+_VSWHERE = "Microsoft Visual Studio/Installer/vswhere.exe"
+
+
+def build_findings(
+    prefix: Path | None, platform: str, cuda_roots: Sequence[str] = ()
+) -> list[Finding]:
+    """What would stop a build started from this folder and shell, with `prefix` activated."""
+    catalog, variables = bundled_catalog(), _variables(prefix)
+    trees = trees_under(cuda_roots, "--cuda-root")
+    release = release_to_build(catalog, Path.cwd(), prefix, platform)
+    setup = Setup(variables=variables, needs=needs_of(catalog, release) if release else None)
+    setup = _with_bazel(setup)
+    if platform == "win-64":
+        return windows_findings(_on_windows(setup, trees))
+    return linux_findings(_on_linux(setup, trees))
+
+
+def _variables(prefix: Path | None) -> dict[str, str]:
+    if prefix is None:
+        return dict(os.environ)
+    manifest = read_manifest(prefix)
+    defaults = manifest.variables if manifest else {}
+    return {
+        **{name: value.replace(PREFIX, str(prefix)) for name, value in defaults.items()},
+        # Not what the hooks of another environment set, which would be gone by then.
+        **{
+            name: value
+            for name, value in os.environ.items()
+            if name not in defaults or f"_ENVKIT_{name}" not in os.environ
+        },
+        **activation_variables(prefix),
+    }
+
+
+def _with_bazel(setup: Setup) -> Setup:
+    path = _which("bazel", setup.variables)
+    # Bazelisk is not run, as it would download a Bazel.
+    if _is_bazelisk(path) if path else _which("bazelisk", setup.variables):
+        return replace(setup, bazelisk=True)
+    if not path:
+        return setup
+    match = re.search(r"bazel (\d+(\.\d+)+)", output_of(path, "--version"))
+    return replace(setup, bazel=Tool(path, Version(match[1]) if match else None))
+
+
+def _is_bazelisk(path: str) -> bool:
+    real = Path(os.path.realpath(path))
+    return "bazelisk" in real.name.lower() or b"BAZELISK_HOME" in real.read_bytes()
+
+
+def _on_linux(setup: Setup, trees: Sequence[Path]) -> Setup:
+    variables = setup.variables
+    name = variables.get("GCC_HOST_COMPILER_PATH") or "gcc"
+    if setup.is_on("TF_CUDA_CLANG", default=setup.is_hermetic):
+        name = variables.get("CLANG_CUDA_COMPILER_PATH") or "clang"
+    searches = setup.wants_cuda and not setup.is_hermetic
+    return replace(
+        setup,
+        compiler=_compiler(_which(name, variables) or name),
+        lookup=lookup.look_up(variables, trees, setup.needs) if searches else None,
+        tensorrt_headers=lookup.has_tensorrt_headers(variables, trees),
+    )
+
+
+def _compiler(path: str) -> Tool:
+    said = output_of(path, "--version").partition("\n")[0]
+    if match := re.search(r"clang version (\d+(\.\d+)+)", said):
+        return Tool(path, Version(match[1]), "Clang")
+    match = re.search(r"\) (\d+(\.\d+)+)", said)
+    return Tool(path, Version(match[1]) if match else None, "GCC")
+
+
+def _on_windows(setup: Setup, trees: Sequence[Path]) -> Setup:
+    toolkit = Path(setup.variables.get("CUDA_PATH", "").strip('" '))
+    vswhere = Path(os.getenv("PROGRAMFILES(X86)", "C:/Program Files (x86)"), _VSWHERE)
+    newest = output_of(vswhere, "-latest", "-products", "*", "-property", "installationPath")
+    return replace(
+        setup,
+        cuda_path_version=cuda_version(toolkit / "include"),
+        newest_visual_studio=newest.strip() or None,
+        tensorrt_headers=lookup.has_tensorrt_headers(setup.variables, [*trees, toolkit]),
+    )
+
+
+def _which(name: str, variables: Mapping[str, str]) -> str | None:
+    found = shutil.which(name, path=variables.get("PATH"))
+    return found and os.path.abspath(found)
