@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154,SC2329 # it cannot see through eval, or the last lines
 # Written by envkit: points the loader and XLA at this environment's CUDA files.
 #
 # The activation and deactivation hooks differ only in the last lines. Both take this environment's
