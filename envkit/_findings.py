@@ -33,8 +33,13 @@ Code = Literal[
     "pin-conflict",
     "package-unavailable",
     "toolkit-path-inconsistent",
+    "toolkit-incomplete",
+    "tensorrt-missing",
     "bazel-compiler-ambiguous",
     "bazel-windows-unsupported",
+    "bazel-mismatch",
+    "compiler-mismatch",
+    "pythonpath-malformed",
     "project-changed",
     "harmless",
 ]

@@ -163,7 +163,7 @@ def test_failing_all_else_the_release_is_the_installed_one(diagnose, tmp_path):
         ({"bazel": "bazel 6.1.0"}, "error bazel-mismatch", "needs Bazel"),
         ({"release": "2.1.0", "bazel": "bazel 0.28.0"}, "", ""),
         ({"release": "1.13.1", "bazel": "bazel 0.22.0"}, "error bazel-mismatch", "<0.22"),
-        ({"release": "1.4.0"}, "warning bazel-mismatch", "1.11 or later"),
+        ({"release": "1.4.0"}, "error bazel-windows-unsupported", "1.11 or later"),
         ({"release": "2.11.0", "bazel": "bazel 5.3.0"}, "error windows-gpu-unsupported", "WSL2"),
         ({"release": "2.11.0", "bazel": "bazel 5.3.0", "TF_NEED_CUDA": "0"}, "", ""),
     ],

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from envkit._cli import output
+from envkit._cli.build_view import build_json
 from envkit._cli.findings_view import findings_json, print_findings
 from envkit._cli.verify_view import print_verification, verification_json
 from envkit._cli.views import stack_json, stack_phrase
@@ -19,6 +20,7 @@ from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import pins_file
 from envkit._prefix.paths import bin_of
 from envkit._settings.settings import Settings
+from envkit._source_build import reasons as build_reasons
 from envkit._verify.result import Verification
 
 
@@ -40,6 +42,9 @@ def print_plan(
     if blueprint.plan and stack:
         output.print_text(f"{stack.recipe.name}: {stack_phrase(stack)}\n")
         output.print_bullets(reasons(stack))
+    elif blueprint.source_build:
+        output.print_text(f"{blueprint.manifest.recipe}: {_phrase(blueprint)}\n")
+        output.print_bullets(build_reasons.reasons(blueprint.source_build))
     else:
         output.print_text(f"Exactly as exported: {_phrase(blueprint)}")
     output.print_text()
@@ -84,6 +89,8 @@ def print_result(
     fit = "not checked against a GPU"
     if stack and stack.fit != "unknown":
         fit = f"{stack.fit} on {stack.machine}"
+    elif (tools := blueprint.source_build) and tools.fit != "unknown":
+        fit = f"{tools.fit} on {tools.runtime.machine}"
     output.print_text()
     print_findings(blueprint.changes)
     output.print_text(f"Built {_phrase(blueprint)}")
@@ -107,6 +114,8 @@ def print_result(
 
 
 def _phrase(blueprint: Blueprint) -> str:
+    if blueprint.source_build:
+        return build_reasons.phrase(blueprint.source_build)
     count = len(blueprint.lock.conda) + len(blueprint.lock.pip)
     return stack_phrase(blueprint.stack) if blueprint.stack else f"{count} packages"
 
@@ -120,7 +129,8 @@ def _as_json(prefix: Path, blueprint: Blueprint, settings: Settings) -> dict[str
         {"source": "pip", "name": each.name, "version": each.version, "size": each.size}
         for each in lock.pip
     ]
-    return (stack_json(stack) if stack else {"fit": "unknown"}) | {
+    described = build_json(blueprint.source_build) if blueprint.source_build else {"fit": "unknown"}
+    return (stack_json(stack) if stack else described) | {
         "prefix": str(prefix),
         "pins": str(pins_file(prefix, lock)),
         "cache": str(settings.cache.root),

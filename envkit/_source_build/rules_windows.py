@@ -62,8 +62,7 @@ def _untested_compiler(setup: Setup) -> Iterator[Finding]:
 def _bazel(setup: Setup) -> Iterator[Finding]:
     if setup.needs and not setup.needs.tested_bazel:
         yield Finding(
-            code="bazel-mismatch",
-            severity="warning",
+            code="bazel-windows-unsupported",
             message=f"On Windows, {setup.needs.release} was tested with CMake and not with Bazel.",
             fix="Build it with CMake, or take 1.11 or later.",
         )

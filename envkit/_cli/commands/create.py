@@ -4,6 +4,7 @@ from pathlib import Path
 
 from envkit._cli import create_report, options
 from envkit._cli.order import Order, order_from_recipe
+from envkit._cli.order_from_build import order_from_build
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError, UsageError
 from envkit._lock.model import Lock
@@ -19,6 +20,8 @@ from envkit._prefix.room import room_warning
 from envkit._progress import Progress, open_progress
 from envkit._recipes.model import PLATFORMS
 from envkit._settings.settings import Settings, read_settings
+from envkit._source_build.needs import is_build_recipe
+from envkit._source_build.smoke import check_place, smoke_test_tools
 from envkit._verify.result import Verification
 from envkit._verify.smoke import Incomplete, smoke_test
 
@@ -41,6 +44,8 @@ def execute(arguments: Namespace) -> int:
     name = order.name if arguments.name is None else arguments.name
     prefix = locate.locate(settings.conda, name, arguments.prefix)
     locate.check_usable(prefix)
+    if is_build_recipe(arguments.recipe):
+        check_place(prefix)
     engine = options.engine_from(arguments, settings)
 
     if arguments.dry_run:
@@ -88,6 +93,8 @@ def _order(arguments: Namespace, settings: Settings) -> Order:
         raise UsageError("Name a recipe, or a file with `-f`.", "`envkit list` shows the recipes.")
     if arguments.as_of is not None:
         raise UsageError("`--as-of` applies to a project's file.", "Name one with `-f FILE`.")
+    if is_build_recipe(arguments.recipe):
+        return order_from_build(arguments)
     return order_from_recipe(arguments)
 
 
@@ -100,6 +107,8 @@ def _require_ipykernel(lock: Lock) -> None:
 
 
 def _checked(prefix: Path, blueprint: Blueprint, progress: Progress) -> list[str]:
+    if blueprint.source_build:
+        return smoke_test_tools(prefix, blueprint.source_build)
     try:
         return smoke_test(prefix, blueprint.stack) if blueprint.stack else []
     except Incomplete as error:
