@@ -135,7 +135,8 @@ cudnn:
   - {version: 8.4.1, source: conda, toolkits: ["11.0", "11.7"], capabilities: ["3.5", "8.7"]}
   - {version: 8.6.0.163, source: wheel, toolkits: ["11.0", "11.8"], capabilities: ["3.5", "9.0"]}
   - {version: 8.7.0.84, source: wheel, toolkits: ["11.0", "11.8"], capabilities: ["3.5", "9.0"]}
-  - {version: 8.9.6.50, source: wheel, toolkits: ["11.0", "11.8"], capabilities: ["5.0", "9.0"]}
+  # The last that Linux and Windows both have.
+  - {version: 8.9.4.25, source: wheel, toolkits: ["11.0", "11.8"], capabilities: ["5.0", "9.0"]}
   - {version: 8.9.7, source: conda, toolkits: ["11.0", "11.8"], capabilities: ["5.0", "9.0"]}
   - {version: 8.9.7.29, source: wheel, toolkits: ["12.0", "12.9"], capabilities: ["5.0", "9.0"]}
   - {version: 9.0.0.312, source: wheel, toolkits: ["12.0", "12.3"], capabilities: ["5.0", "9.0"]}

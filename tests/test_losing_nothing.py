@@ -169,6 +169,7 @@ def test_a_build_holds_its_target_and_the_cache(user):
         ):
             assert "Another envkit" in user.envkit(*command, status=1).stderr
         second = user.start_envkit("create", "tf2.9-gpu", "-p", "second")
+        assert any("Waiting for another build" in line for line in second.stdout)
     second.communicate(timeout=120)
     assert (process.returncode, second.returncode) == (0, 0)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -36,6 +37,20 @@ def prepare(packages: Sequence[CondaPackage], settings: Settings) -> None:
                 f"{folder.name} is not in the cache.",
                 "Run the same command once without `--offline`, to fill the cache.",
             )
+
+
+def is_busy(cache: Cache) -> bool:
+    """py-rattler holds the whole cache while it installs, and waits for it without a word."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        with (cache.conda_packages / ".cache.lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _is_damaged(folder: Path) -> bool:

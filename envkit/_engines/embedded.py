@@ -81,6 +81,8 @@ class EmbeddedEngine:
             yield
             return
         conda_cache.prepare(new, self._settings)
+        if conda_cache.is_busy(self._settings.cache):
+            progress.say("Waiting for another build that is using the cache.")
         with (
             progress.fetching(what, {package.name: package.size for package in new}) as arrival,
             self._worker(

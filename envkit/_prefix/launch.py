@@ -107,7 +107,8 @@ def run_activated(
 ) -> int:
     """Run it on this terminal, and return its exit status as a shell would."""
     environment = {**os.environ, **activation_variables(prefix), **(variables or {})}
-    process = subprocess.Popen(activated_command(prefix, command), env=environment)
+    # Descriptors stay open, for the shell's `<(...)` and a scheduler's own.
+    process = subprocess.Popen(activated_command(prefix, command), env=environment, close_fds=False)
 
     def forward(number: int) -> None:
         # A terminal tells the child itself.

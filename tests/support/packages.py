@@ -148,7 +148,7 @@ def publish_miniatures(root):
     index.add("tensorflow", "2.9.3", requires=requires, uploaded="2022-11-16")
     index.add("tensorflow-gpu", "1.12.0", {"tensorflow/__init__.py": b""}, ["protobuf"])
     compiler = {"bin/ptxas": PTXAS, "nvvm/libdevice/libdevice.10.bc": b"BC"}
-    wheels = {**bundled_catalog().toolkits[Version("11.8")].wheels, "cudnn": "8.9.6.50"}
+    wheels = {**bundled_catalog().toolkits[Version("11.8")].wheels, "cudnn": "8.9.4.25"}
     for part, version in wheels.items():
         stem = "libcudart" if part == "cuda-runtime" else f"lib{part}"
         files = {path: data for path, data in (toolkit | cudnn).items() if stem in path}
