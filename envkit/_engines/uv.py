@@ -4,6 +4,8 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from packaging.version import Version
 from envkit import _child
 from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
 from envkit._engines.virtual_packages import PORTABLE_GLIBC
+from envkit._errors import EnvkitError
 from envkit._lock.environment_file import requirements_txt
 from envkit._lock.model import PipPackage
 from envkit._machine.model import host_platform
@@ -31,6 +34,35 @@ _TARGETS = {
     "win-64": "x86_64-pc-windows-msvc",
     "osx-64": "x86_64-apple-darwin",
 }
+_BUILD_FAILURE = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==.*Build failures", re.S)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Which of an index's files a resolution may use."""
+
+    as_of: date | None = None
+    undated: frozenset[str] = frozenset()  # packages that `as_of` does not apply to
+    wheels_only: frozenset[str] = frozenset()
+
+    @property
+    def arguments(self) -> list[str]:
+        arguments = [f"--only-binary={name}" for name in sorted(self.wheels_only)]
+        if self.as_of:
+            arguments.append(f"--exclude-newer={self.as_of}T23:59:59Z")
+            arguments += [f"--exclude-newer-package={name}=false" for name in sorted(self.undated)]
+        return arguments
+
+
+ANY_FILE = Policy()
+
+
+class Unbuildable(EnvkitError):
+    """A package from the index has only source, and its build script fails."""
+
+    def __init__(self, package: str, error: EnvkitError) -> None:
+        super().__init__(error.message, error.next_step)
+        self.package = package
 
 
 class Uv:
@@ -46,12 +78,14 @@ class Uv:
         python: Version,
         platform: str,
         with_dependencies: bool = True,
+        policy: Policy = ANY_FILE,
     ) -> list[PipPackage]:
         arguments = [
             *("pip", "compile", "requirements.in", "--format=pylock.toml", "--quiet"),
             *("--constraints=constraints.txt", "--excludes=excludes.txt"),
             *(f"--python={sys.executable}", f"--python-version={python}"),
             *self._index_arguments(),
+            *policy.arguments,
         ]
         if not with_dependencies:
             arguments.append("--no-deps")
@@ -66,7 +100,9 @@ class Uv:
         if "No solution found" in outcome.stderr and not self._settings.offline:
             raise unsolvable("pip packages", outcome.complaint)
         if outcome.status:
-            raise failure("resolve the pip packages", outcome)
+            error = failure("resolve the pip packages", outcome)
+            unbuilt = _BUILD_FAILURE.search(outcome.stderr)
+            raise Unbuildable(unbuilt[1], error) if unbuilt else error
         return [*map(_read_package, tomllib.loads(outcome.stdout).get("packages", ()))]
 
     def install(self, packages: Sequence[PipPackage], prefix: Path, progress: Progress) -> None:
@@ -150,11 +186,15 @@ def _read_package(entry: Mapping[str, Any]) -> PipPackage:
     wheels = entry.get("wheels", [])
     files = [*wheels, *filter(None, (entry.get("sdist"), entry.get("archive")))]
     digests = [file.get("hashes", {}).get("sha256") for file in files]
+    times = [file["upload-time"] for file in wheels or files if "upload-time" in file]
     return PipPackage(
         name=entry["name"],
         version=entry.get("version"),
         url=url,
+        editable=bool(source and source.get("editable")),
         # A file with no known hash would be refused for not matching the others'.
         hashes=tuple(sorted({f"sha256:{digest}" for digest in digests})) if all(digests) else (),
         size=max((file.get("size", 0) for file in wheels or files), default=0),
+        uploaded=min(times).date() if times else None,
+        source_only="sdist" in entry and not wheels,
     )

@@ -21,7 +21,14 @@ _CONDA_NAMES = {
     "tzdata": "python-tzdata",
     "xxhash": "python-xxhash",
 }
-_PIP_NAMES = {conda: pip for pip, conda in _CONDA_NAMES.items()}
+_PIP_NAMES = {conda: pip for pip, conda in _CONDA_NAMES.items()} | {
+    "brotli-python": "brotli",
+    "dask-core": "dask",
+    "matplotlib-base": "matplotlib",
+    "py-opencv": "opencv-python",
+    "py-xgboost": "xgboost",
+    "seaborn-base": "seaborn",
+}
 
 
 def pip_name(conda_name: str) -> str:

@@ -1,7 +1,8 @@
 """Exact packages."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from envkit._plan.packages import name_of
@@ -49,9 +50,12 @@ class PipPackage:
     name: str
     version: str | None
     url: str | None = None  # only where it does not come from an index
-    editable: bool = False
+    editable: bool = False  # then `url` is a folder's
     hashes: tuple[str, ...] = ()
     size: int = 0
+    # What the index said when it was resolved.
+    uploaded: date | None = field(default=None, compare=False)
+    source_only: bool = field(default=False, compare=False)
 
     @property
     def requirement(self) -> str:

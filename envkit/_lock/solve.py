@@ -1,32 +1,42 @@
 """Solving the conda and pip halves of a plan so that they agree."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
 from envkit._engines.engine import Engine, Unsolvable
-from envkit._engines.uv import OLDEST_UV_PYTHON, Uv
+from envkit._engines.uv import ANY_FILE, OLDEST_UV_PYTHON, Policy, Uv
 from envkit._errors import EnvkitError
 from envkit._lock.conda_syntax import conda_spec, pip_name
 from envkit._lock.model import CondaPackage, Lock, PipPackage
 from envkit._plan.packages import Plan
 
 
-def solve(plan: Plan, engine: Engine, uv: Uv) -> Lock:
+def solve(
+    plan: Plan,
+    engine: Engine,
+    uv: Uv,
+    *,
+    pip_constraints: Sequence[str] = (),
+    policy: Policy = ANY_FILE,
+) -> Lock:
     caps = [cap.spec for cap in plan.caps]
     lock = _solve_conda(plan, engine, caps)
     python = Version(lock.version_of("python") or str(plan.stack.python))
     if python < OLDEST_UV_PYTHON:
-        return replace(lock, left_to_pip=tuple(plan.pip_requirements), caps_for_pip=tuple(caps))
+        limits = (*caps, *pip_constraints)
+        return replace(lock, left_to_pip=tuple(plan.pip_requirements), caps_for_pip=limits)
 
     def resolve(constraints: list[str]) -> list[PipPackage]:
         return uv.resolve(
             plan.pip_requirements,
-            constraints=constraints,
+            constraints=[*constraints, *pip_constraints],
             excluded=plan.rival_distributions,
             python=python,
             platform=lock.platform,
+            policy=policy,
         )
 
     # Where both halves have a package, pip takes conda's version; failing that, conda takes pip's.
@@ -37,7 +47,7 @@ def solve(plan: Plan, engine: Engine, uv: Uv) -> Lock:
         try:
             wheels = resolve(caps)
         except Unsolvable as error:
-            raise _explained(error, plan) from error
+            raise explained(error, plan) from error
         shared = [wheel.requirement for wheel in wheels if wheel.name in provided and not wheel.url]
         with contextlib.suppress(Unsolvable):  # and failing that, pip's replaces conda's
             lock = _solve_conda(plan, engine, [*caps, *shared])
@@ -67,7 +77,7 @@ def _python_packages(packages: tuple[CondaPackage, ...]) -> dict[str, Version]:
     return versions
 
 
-def _explained(error: Unsolvable, plan: Plan) -> EnvkitError:
+def explained(error: Unsolvable, plan: Plan) -> EnvkitError:
     involved = [cap for cap in plan.caps if cap.spec in error.message]
     caps = [f"envkit caps {cap.spec} because {cap.reason}." for cap in involved]
     return Unsolvable(error.message, "\n".join([*caps, error.next_step]))

@@ -1,0 +1,157 @@
+"""`pyproject.toml`: the standard tables, and those of Poetry, setuptools and uv."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from packaging.utils import canonicalize_name
+
+from envkit._project.formats.draft import Draft
+from envkit._project.formats.pip_spec import parse_marker, parse_pip_spec
+from envkit._project.formats.poetry import pep440, python_marker
+from envkit._project.formats.requirements import Requirements
+from envkit._project.model import Entry, Place, Setting, quoted
+from envkit._project.names import framework_of
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_T = TypeVar("_T")
+_SHAPES: dict[type, str] = {dict: "a table", list: "an array", str: "a string"}
+_GPU_EXTRA = re.compile(r"(?i)gpu|cuda|^cu\d+$")
+# The parser's time grows with the square of a dotted key's parts.
+_LONG_KEY = re.compile(r"""^[ \t\[]*(?:[\w"' \t-]{1,100}\.){20}""", re.M)
+
+
+def read_pyproject(path: Path, text: str, draft: Draft) -> None:
+    _Reader(path, text, draft).read()
+
+
+class _Reader:
+    def __init__(self, path: Path, text: str, draft: Draft) -> None:
+        self._path, self._text, self._draft = path, text, draft
+        self._document = self._load()
+
+    def read(self) -> None:
+        name = self._at("project.name", str) or self._at("tool.poetry.name", str)
+        self._draft.name = self._draft.name or name or None
+        if python := self._at("project.requires-python", str):
+            self._add_python(python, self._place("requires-python"))
+        required = self._requirements(self._at("project.dependencies", list))
+        for name, value in self._at("tool.poetry.dependencies", dict).items():
+            if name.lower() == "python":
+                self._add_python(self._shaped(name, value, str), self._key_place(name))
+            else:
+                required += self._poetry_entries(name, value)
+        for entry in (*required, *self._extras(required)):
+            self._draft.add(entry)
+
+        files = self._at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
+        for file in files if isinstance(files, list) else [files]:
+            place = self._place(self._shaped("file", file, str))
+            Requirements(self._draft, (self._path,)).include(file, place)
+        for index in (*self._at("tool.poetry.source", list), *self._at("tool.uv.index", list)):
+            if url := self._shaped("url", self._shaped("index", index, dict).get("url", ""), str):
+                self._draft.settings.append(Setting("index", url, self._place(url)))
+
+    def _load(self) -> dict[str, Any]:
+        line, fault = 1, "the nesting is too deep"
+        try:
+            if not (key := _LONG_KEY.search(self._text)):
+                return tomllib.loads(self._text)
+            line = self._text.count("\n", 0, key.start()) + 1
+        except RecursionError:
+            line = self._place("[[[").line
+        except ValueError as error:
+            fault, _, where = str(error).partition(" (at ")
+            number = re.match(r"line (\d+)", where)
+            line = int(number[1]) if number else self._text.rstrip().count("\n") + 1
+        raise Place(self._path, line).error(f"this is not TOML: {fault[:1].lower()}{fault[1:200]}")
+
+    def _extras(self, required: list[Entry]) -> list[Entry]:
+        """One group of optional dependencies: that for the GPU, or else that with the framework."""
+        groups = {
+            name: self._requirements(self._shaped(name, texts, list))
+            for name, texts in self._at("project.optional-dependencies", dict).items()
+        }
+        wanted = [name for name in groups if _GPU_EXTRA.search(name)]
+        if not any(map(framework_of, required)):
+            holders = [name for name in groups if any(map(framework_of, groups[name]))]
+            wanted = sorted(holders, key=lambda name: name not in wanted)
+        return groups[wanted[0]] if wanted else []
+
+    def _requirements(self, texts: list[Any]) -> list[Entry]:
+        sources = {
+            canonicalize_name(name): source
+            for name, source in self._at("tool.uv.sources", dict).items()
+        }
+        entries = []
+        for text in texts:
+            entry = parse_pip_spec(self._shaped("dependencies", text, str), self._place(text))
+            source = sources.get(canonicalize_name(entry.name))
+            entries.append(self._relocated(entry, source) if isinstance(source, dict) else entry)
+        return entries
+
+    def _poetry_entries(self, name: str, value: object) -> list[Entry]:
+        place, entries = self._key_place(name), []
+        for each in value if isinstance(value, list) else [value]:
+            table = each if isinstance(each, dict) else {"version": each}
+            version, python, system, markers = (
+                self._shaped(name, table.get(key, ""), str)
+                for key in ("version", "python", "platform", "markers")
+            )
+            extras = ",".join(map(str, self._shaped(name, table.get("extras", []), list)))
+            entry = parse_pip_spec(f"{name}[{extras}]{pep440(version)}", place)
+            tests = (markers, python_marker(python), system and f"sys_platform == {system!r}")
+            if condition := " and ".join(f"({test})" for test in tests if test):
+                entry = replace(entry, marker=parse_marker(condition, place))
+            if not table.get("optional") or framework_of(entry):
+                entries.append(self._relocated(entry, table))
+        return entries
+
+    def _relocated(self, entry: Entry, table: dict[str, Any]) -> Entry:
+        """Poetry and uv say in the same words that a package does not come from the index."""
+        git, url, path, rev, tag, branch, folder = (
+            self._shaped(entry.name, table.get(key, ""), str)
+            for key in ("git", "url", "path", "rev", "tag", "branch", "subdirectory")
+        )
+        if git:
+            revision = rev or tag or branch
+            url = f"git+{git.removeprefix('git+')}" + (revision and f"@{revision}")
+            url += folder and f"#subdirectory={folder}"
+        if not (url or path):
+            return entry
+        located = parse_pip_spec(f"{entry.name} @ {url or path}", entry.place)
+        editable = bool(path and (table.get("develop") or table.get("editable")))
+        return replace(entry, url=located.url, specifier=located.specifier, editable=editable)
+
+    def _add_python(self, versions: str, place: Place) -> None:
+        entry = parse_pip_spec(f"python{pep440(versions)}", place)
+        self._draft.add(replace(entry, source="conda"))
+
+    def _at(self, dotted: str, shape: type[_T]) -> _T:
+        *tables, last = dotted.split(".")
+        table = self._document
+        for key in tables:
+            table = self._shaped(key, table.get(key, {}), dict)
+        return self._shaped(last, table.get(last, shape()), shape)
+
+    def _shaped(self, key: str, value: object, shape: type[_T]) -> _T:
+        if not isinstance(value, shape):
+            raise self._place(key).error(f"{quoted(key)} needs {_SHAPES[shape]} here")
+        return value
+
+    def _key_place(self, key: str) -> Place:
+        return self._place(f"\n{key} ", f"\n{key}=", key)
+
+    def _place(self, *needles: str) -> Place:
+        """The parser keeps no positions, so find the first of these in the text."""
+        first = needles[0]
+        for needle in (f'"{first}"', f"'{first}'", *needles):
+            if (start := self._text.find(needle)) >= 0:
+                return Place(self._path, self._text.count("\n", 0, start + 1) + 1)
+        return Place(self._path, 1)

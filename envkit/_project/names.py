@@ -1,0 +1,102 @@
+"""What a package's name tells of it. Patterns match PyPI's spelling: lower case, with hyphens."""
+
+import re
+
+from envkit._project.model import Entry
+
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns.split()))
+
+
+# The names under which a framework itself is published, in the order that they are preferred:
+# PyTorch's wheels bring their own CUDA, so it needs envkit least.
+_FRAMEWORKS = {
+    "tensorflow": _any_of(
+        """tensorflow(-(gpu|cpu|base|macos|intel|mkl|eigen|aarch64|cpu-aws|rocm|directml))?
+        intel-tensorflow tf-nightly(-gpu|-cpu)?"""
+    ),
+    "jax": _any_of(r"jax jaxlib jax-cuda\d+-(plugin|pjrt)"),
+    "torch": _any_of("torch pytorch(-gpu|-cpu)?"),
+}
+FRAMEWORKS = tuple(_FRAMEWORKS)
+# Packages that are of no use without one. conda's builds of them would bring conda's build of it.
+_DEPENDANTS = {
+    "tensorflow": _any_of(
+        "keras(-gpu)? tf-keras tensorflow-(addons|estimator|hub|probability|text)"
+    ),
+    "jax": _any_of("flax dm-haiku optax"),
+    "torch": _any_of("torch(vision|audio|text) pytorch-lightning"),
+}
+
+OTHER_SYSTEMS = {
+    "win-64": _any_of(
+        r"""vc vc\d+-runtime vcomp\d+ vs\d+-(runtime|win-64) ucrt icc-rt m2w?(64)?-.* msys2-.*
+        pywin32(-ctypes)? pypiwin32 (py)?winpty wincertstore win-inet-pton win-unicode-console
+        pyreadline3? comtypes (console|powershell)-shortcut windows-curses libwinpthread
+        tensorflow-directml-plugin"""
+    ),
+    "osx-64": _any_of(
+        """appnope appscript pyobjc.* libcxx(abi)? python-app cctools.* ld64.* tapi .*-osx-(arm)?64
+        tensorflow-(metal|deps) jax-metal"""
+    ),
+    "linux-64": _any_of(
+        """.*-linux-64 libgcc(-ng)? libstdcxx(-ng)? libgomp libgfortran-ng libnsl libuuid
+        libxcrypt ncurses readline triton"""
+    ),
+}
+# What `pip freeze` and `conda list` show of the distribution that they ran in.
+SYSTEM_TOOLS = _any_of(
+    """conda conda-(build|content-trust|env|libmamba-solver|package-.*|repo-cli|token|verify)
+    anaconda(-.*)? navigator-updater menuinst (lib)?mamba(py)? clyent ruamel-yaml-conda pycosat
+    mkl-(fft|random|service) pkg-resources python-apt distro-info ubuntu-.* unattended-upgrades
+    command-not-found cloud-init systemd-python ufw"""
+)
+# What an export lists only because Python or another package was linked against it.
+PLUMBING = _any_of(
+    r"""-.* lib(?!rosa|clang|sass|cst|tmux|pysal|svm).* .*-impl-linux-64 python-abi numpy-base
+    blas(-devel)? openblas mkl(-devel|-include)? (intel|llvm)-openmp tbb ca-certificates openssl
+    sqlite tk xz(-.*)? zlib(-ng)? zstd bzip2 lz4-c ncurses readline expat icu jpeg freetype
+    fontconfig fonts?-.* glib(-tools)? dbus pcre2? gst-plugins-base gstreamer hdf5 c-ares krb5
+    keyutils lcms2 lerc openjpeg giflib yaml zeromq xorg-.* pthread-stubs gettext snappy
+    brotli-bin qt(-main)? cairo pixman harfbuzz graphite2 jasper gmp mpfr mpc nettle gnutls"""
+)
+# Programs, whose namesakes on PyPI are something else.
+NOT_PYTHON = _any_of(
+    "ffmpeg git graphviz make nccl nodejs openmpi mpich r-.* swig bazel gcc.* gxx.*"
+)
+# conda packages whose only job is to choose a build of the framework.
+BUILD_SELECTORS = _any_of("-tflow-.*select -pytorch-select pytorch-mutex cpuonly torchtriton")
+CUDA_VERSIONS = _any_of(r"cudatoolkit cuda cuda-(toolkit|version|runtime) pytorch-cuda cuda\d{2,3}")
+CUDA_PARTS = _any_of(
+    """cudatoolkit-dev cupti cuda-(?!python).* libcu(blas|dnn|fft|file|rand|solver|sparse)(-.*)?
+    libnpp(-.*)? libnv(jitlink|jpeg|fatbin)(-.*)?"""
+)
+CUDA_WHEELS = _any_of(r"nvidia-(cu[a-z-]+|nccl|nvjitlink|nvtx)-cu\d+")
+# Their setup scripts import the framework and run nvcc.
+COMPILED_AGAINST_FRAMEWORK = _any_of(
+    "flash-attn apex detectron2 horovod mmcv-full torch-(cluster|scatter|sparse|spline-conv)"
+)
+# They belong to the Python installation, and to no particular time.
+INSTALLERS = frozenset({"pip", "setuptools", "wheel"})
+HOOK_WHEEL = "conda-envkit-hooks"
+
+# Names that are not the package that was meant; their versions mean nothing.
+MISNOMERS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "pil": "pillow"}
+
+# Channels that repackage what conda-forge and PyPI have, under the same names.
+_PUBLIC_CHANNEL = re.compile(
+    r"(.*/)?(conda-forge|pkgs/\w+)(/label/\w+)?|(no)?defaults|main|free|anaconda|pytorch|nvidia.*"
+)
+
+
+def framework_of(entry: Entry) -> str | None:
+    return next((name for name, names in _FRAMEWORKS.items() if names.fullmatch(entry.key)), None)
+
+
+def framework_behind(entry: Entry) -> str | None:
+    return next((name for name, names in _DEPENDANTS.items() if names.fullmatch(entry.key)), None)
+
+
+def is_public_channel(channel: str) -> bool:
+    return bool(_PUBLIC_CHANNEL.fullmatch(channel.lower().rstrip("/")))

@@ -1,0 +1,151 @@
+"""Taking out of a project what belonged to the machine that it was written on."""
+
+import re
+from dataclasses import replace
+
+from envkit._project import names
+from envkit._project.mending import Mending
+from envkit._project.model import Entry, Project
+from envkit._project.versions import can_be_met, public
+
+_SYSTEM_NAMES = {"linux-64": "Linux", "win-64": "Windows", "osx-64": "macOS"}
+_CONDA_BUILD_FOLDER = re.compile(r"/work\b|/(conda-bld|build_artifacts|croot|ci|tmp/build)/")
+_PLATFORM_TAGS = {"linux-64": "linux.*x86_64", "win-64": "win_amd64", "osx-64": "macosx"}
+
+
+def make_portable(mending: Mending, project: Project, platform: str) -> None:
+    _drop_foreign_packages(mending, platform)
+    _mend_urls(mending, project, platform)
+    _mend_names(mending)
+    _merge_duplicates(mending)
+
+
+def _drop_foreign_packages(mending: Mending, platform: str) -> None:
+    def drop(pattern: re.Pattern[str], message: str, sources: str = "conda pip") -> None:
+        found = mending.where(lambda each: each.source in sources and pattern.fullmatch(each.key))
+        mending.report(mending.drop(found), message)
+
+    is_export = mending.where(lambda each: each.build or each.key == "ca-certificates")
+    drop(re.compile(names.HOOK_WHEEL), "An export's hook wheel is left out: envkit adds the hooks.")
+    for system, pattern in names.OTHER_SYSTEMS.items():
+        if system != platform:
+            drop(pattern, f"Packages for {_SYSTEM_NAMES[system]} are left out.")
+    drop(
+        names.SYSTEM_TOOLS,
+        "Parts of Anaconda or of the operating system are left out.",
+        "pip",
+    )
+    drop(names.BUILD_SELECTORS, "Packages that only select a conda build are left out.", "conda")
+    if is_export:
+        drop(names.SYSTEM_TOOLS, "Parts of Anaconda itself are left out.", "conda")
+        plumbing = mending.where(
+            lambda each: (
+                each.source == "conda"
+                and names.PLUMBING.fullmatch(each.key)
+                and not names.CUDA_PARTS.fullmatch(each.key)
+            )
+        )
+        mending.report(
+            mending.drop(plumbing),
+            "The export's support libraries are left to the solver, as they depend on the "
+            "channel and the system.",
+        )
+
+
+def _mend_urls(mending: Mending, project: Project, platform: str) -> None:
+    def leave_out(entries: list[Entry], message: str, fix: str) -> None:
+        mending.report(mending.drop(entries), message, "warning", "package-unavailable", fix)
+
+    def is_foreign_wheel(entry: Entry) -> bool:
+        tag = re.search(r"-([\w.]+)\.whl($|[#?])", entry.url)
+        return bool(tag and not re.search(f"^any$|{_PLATFORM_TAGS[platform]}", tag[1]))
+
+    def from_index(entry: Entry) -> Entry:
+        return replace(entry, url="", editable=False, specifier=public(entry.specifier))
+
+    absent = mending.where(lambda each: each.url in project.absent)
+    # Any other folder held the project's own code, and its name on PyPI may be a stranger's.
+    published = [
+        entry
+        for entry in absent
+        if entry.name and (entry.specifier or _CONDA_BUILD_FOLDER.search(entry.url))
+    ]
+    mending.report(
+        mending.rewrite(published, from_index),
+        "These paths were on another machine, so the packages come from the index, unpinned "
+        "unless the path tells the version.",
+        "warning",
+    )
+    leave_out(
+        mending.where(lambda each: each.url in project.absent),
+        "These paths do not exist, so their packages are left out.",
+        "Put the code there, or correct the path.",
+    )
+    mending.report(
+        mending.rewrite(mending.where(is_foreign_wheel), from_index),
+        "These wheels are for another system, so the same versions come from the index.",
+    )
+    leave_out(
+        mending.where(lambda each: re.match(r"(hg|svn|bzr)\+", each.url) or "${" in each.url),
+        "URLs that need an environment variable, or version control other than Git, are left out.",
+        "If you trust them, install them afterwards with the environment's pip.",
+    )
+    mending.report(
+        mending.rewrite(
+            mending.where(lambda each: each.editable and not each.url.startswith("file:")),
+            lambda each: replace(each, editable=False),
+        ),
+        "A remote repository is installed as an ordinary package, not as an editable checkout.",
+    )
+    mending.report(
+        mending.rewrite(
+            mending.where(lambda each: each.url.startswith("git+git://github.com/")),
+            lambda each: replace(each, url=each.url.replace("git+git:", "git+https:", 1)),
+        ),
+        "GitHub no longer serves git://, so these are fetched over HTTPS.",
+    )
+
+
+def _mend_names(mending: Mending) -> None:
+    for entry in mending.where(lambda each: each.key in names.MISNOMERS and not each.url):
+        meant = names.MISNOMERS[entry.key]
+        mending.put(entry, replace(entry.loosened(), name=meant))
+        mending.report([entry], f"{meant} replaces {entry.key}, which does not install.", "warning")
+    local = mending.where(
+        lambda each: "+" in str(each.specifier) and not each.url and not names.framework_of(each)
+    )
+    mending.report(
+        mending.rewrite(local, lambda each: replace(each, specifier=public(each.specifier))),
+        "PyPI has no local versions such as `+cu113`, so its build of the same version is used.",
+        "warning",
+    )
+
+
+def _merge_duplicates(mending: Mending) -> None:
+    """Leave one entry for each package, beside its constraints."""
+    kept: dict[str, Entry] = {}
+    for entry in mending.where(lambda each: each.name and not each.is_constraint):
+        if names.framework_of(entry) or (first := kept.setdefault(entry.key, entry)) is entry:
+            continue
+        # A URL says most, and pip runs after conda.
+        winner, loser = sorted(
+            (entry, first),
+            key=lambda each: (not each.url, not each.is_pinned, each.source != "pip"),
+        )
+        both = winner.specifier & loser.specifier
+        merged = replace(winner, extras=tuple(sorted({*winner.extras, *loser.extras})))
+        if not can_be_met(both):
+            mending.report(
+                (first, entry),
+                f"{entry.key} is pinned twice, and `{winner}` is the one that is used.",
+                "error" if first.source == entry.source else "warning",
+                "pin-conflict",
+            )
+        elif winner.source == "pip":
+            merged = replace(merged, specifier=both)
+        elif winner.conda_version and loser.conda_version and "|" not in f"{winner}{loser}":
+            clauses = dict.fromkeys((winner.conda_version, loser.conda_version))
+            merged = replace(merged, specifier=both, conda_version=",".join(clauses))
+        mending.drop([entry])
+        mending.put(first, merged)
+        kept[entry.key] = merged

@@ -1,0 +1,1 @@
+"""The online half: finding which of a project's pins can be kept, and locking the result."""

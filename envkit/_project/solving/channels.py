@@ -1,0 +1,69 @@
+"""What the conda channels have. One search answers for a whole export; a solve tells of one gap."""
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from packaging.version import Version
+
+from envkit import _child
+from envkit._engines.engine import failure, proxy_variables, tls_variables
+from envkit._engines.routes import routes
+from envkit._settings.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    version: str
+    built: date | None
+    is_python_package: bool
+    suits_python: bool
+
+    def existed_on(self, day: date) -> bool:
+        return self.built is None or self.built <= day  # the oldest records have no time
+
+
+class Channels:
+    def __init__(self, settings: Settings, platform: str, python: Version) -> None:
+        self._settings, self._platform, self._python = settings, platform, python
+        self._known: dict[str, list[Build]] = {}
+
+    def __str__(self) -> str:
+        return " or ".join(self._settings.channels)
+
+    def builds(self, spec: str) -> list[Build]:
+        """For any Python, in order of version."""
+        self.look_up([spec])
+        return self._known[spec]
+
+    def usable(self, spec: str) -> list[Build]:
+        return [build for build in self.builds(spec) if build.suits_python]
+
+    def look_up(self, specs: Iterable[str]) -> None:
+        if not (unknown := sorted(set(specs) - self._known.keys())):
+            return
+        settings, conda = self._settings, self._settings.conda
+        request = {
+            "specs": unknown,
+            "platform": self._platform,
+            "python": str(self._python),
+            **routes(settings),
+            "verify_tls": conda.verifies_tls,
+            "offline": settings.offline,
+            "cache": str(settings.cache.conda_indexes),
+        }
+        outcome = _child.run(
+            [sys.executable, Path(__file__).with_name("search_worker.py")],
+            env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
+            stdin=json.dumps(request),
+        )
+        if outcome.status:
+            raise failure("read the conda channels", outcome)
+        for spec, rows in json.loads(outcome.stdout).items():
+            self._known[spec] = [
+                Build(**row | {"built": row["built"] and date.fromisoformat(row["built"])})
+                for row in rows
+            ]

@@ -1,0 +1,106 @@
+"""For each entry, the ways to install it, from the most faithful down to leaving it out."""
+
+import re
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from packaging.version import Version
+
+from envkit._findings import Code
+from envkit._project import names
+from envkit._project.cuda import SUPPLIED
+from envkit._project.model import Entry, Project
+from envkit._project.solving.channels import Channels
+
+# PyPI has packages of these names, but they are not what conda means by them.
+_ONLY_FROM_CONDA = {"python", *SUPPLIED, *names.INSTALLERS}
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: Code
+    reason: str
+
+
+@dataclass(eq=False)
+class Ladder:
+    entry: Entry
+    rungs: list[Entry | None]
+    step: int = 0
+    faults: dict[Entry, Fault] = field(default_factory=dict)  # why a rung did not hold
+
+    @property
+    def current(self) -> Entry | None:
+        return self.rungs[self.step]
+
+    @property
+    def below(self) -> list[Entry | None]:
+        return self.rungs[self.step + 1 :]
+
+    def step_down(self, fault: Fault) -> None:
+        assert self.current
+        self.faults[self.current] = fault
+        self.step += 1
+
+    def break_rung(self, fault: Fault) -> None:
+        """Step down for good."""
+        self.step_down(fault)
+        self.step -= 1
+        del self.rungs[self.step]
+
+
+def pip_ladder(entry: Entry) -> Ladder:
+    if entry.url:
+        return Ladder(entry, [entry])
+    looser = [] if entry.is_constraint else [entry.loosened()]
+    return Ladder(entry, [*dict.fromkeys([entry, *looser]), None])
+
+
+def venv_ladder(entry: Entry, project: Project) -> Ladder:
+    ladder = (
+        pip_ladder(entry.for_pip()) if _may_be_on_pypi(entry, project) else Ladder(entry, [None])
+    )
+    fault = Fault("package-unavailable", "A virtual environment holds no conda packages.")
+    return replace(ladder, entry=entry, faults={entry: fault})
+
+
+def conda_forms(entry: Entry) -> list[Entry]:
+    return [*dict.fromkeys([entry, replace(entry, build=""), entry.loosened()])]
+
+
+def conda_ladder(
+    entry: Entry, project: Project, channels: Channels, python: Version, day: date | None
+) -> Ladder:
+    """The version matters more than who packaged it, so PyPI comes before a looser pin."""
+    builds = channels.builds(entry.name)
+    if entry.key in _ONLY_FROM_CONDA:
+        on_pypi = False
+    elif builds:
+        on_pypi = builds[-1].is_python_package and entry.key[0].isalnum()
+    else:
+        on_pypi = _may_be_on_pypi(entry, project)
+
+    ladder = Ladder(entry, [])
+    for form in conda_forms(entry):
+        usable = channels.usable(str(form))
+        # No PEP 440 specifier says what conda's 2020d says.
+        has_twin = on_pypi and not form.build and bool(form.specifier) == form.is_pinned
+        rungs = [form] * bool(usable) + [form.for_pip()] * has_twin
+        if not usable:
+            where = f" for Python {python}" if channels.builds(str(form)) else ""
+            ladder.faults[form] = Fault("package-unavailable", f"It is not in {channels}{where}.")
+        elif day and not form.version and not any(each.existed_on(day) for each in usable):
+            ladder.faults[form] = Fault("project-changed", f"Nothing in {channels} is as old.")
+            rungs.reverse()
+        ladder.rungs += rungs
+    ladder.rungs.append(None)
+    return ladder
+
+
+def _may_be_on_pypi(entry: Entry, project: Project) -> bool:
+    """The same name on PyPI is a stranger's package if this one came from a private channel."""
+    listed = [each.text for each in project.settings if each.kind == "channel"]
+    is_public = all(map(names.is_public_channel, [entry.channel] if entry.channel else listed))
+    is_native = entry.build and not re.search(r"py|^\d+$", entry.build)
+    is_plumbing = names.PLUMBING.fullmatch(entry.key) or names.NOT_PYTHON.fullmatch(entry.name)
+    return is_public and not (is_native or is_plumbing)

@@ -1,0 +1,145 @@
+"""Resolving a project's pip half: without compiling old releases, and as of a day."""
+
+import bisect
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timezone
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from envkit._engines.engine import Unsolvable
+from envkit._engines.uv import OLDEST_UV_PYTHON, Policy, Unbuildable, Uv
+from envkit._lock.model import PipPackage
+from envkit._plan.packages import Plan
+from envkit._project.model import Entry
+from envkit._project.names import INSTALLERS
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    constraints: Sequence[str]
+    from_conda: frozenset[str]  # these need no wheel
+
+
+@dataclass(frozen=True)
+class Resolution:
+    packages: Sequence[PipPackage]
+    policy: Policy  # under which uv gives these packages
+
+
+class Wheels:
+    def __init__(self, uv: Uv, platform: str, python: Version) -> None:
+        self._uv, self._platform, self._python = uv, platform, python
+        self._ask = functools.cache(self._ask_uv)
+
+    def resolve(self, request: Request, policy: Policy) -> Resolution:
+        """A package with no wheel is built from source, unless it is known that that goes badly."""
+        plan = request.plan
+        requirements = tuple(plan.pip_requirements)
+        constraints = (*(cap.spec for cap in plan.caps), *request.constraints)
+        while True:
+            answer = self._ask(
+                requirements, constraints, tuple(plan.rival_distributions), self._python, policy
+            )
+            if isinstance(answer, Unbuildable):
+                unfit = {str(canonicalize_name(answer.package))}
+            elif isinstance(answer, Unsolvable):
+                raise answer
+            else:
+                unfit = {
+                    each.name
+                    for each in answer
+                    if each.source_only
+                    and each.name not in request.from_conda
+                    and self._has_older_wheel(each.requirement, each.name)
+                }
+            if unfit <= policy.wheels_only:
+                if isinstance(answer, Unbuildable):
+                    raise answer
+                return Resolution(answer, policy)
+            policy = replace(policy, wheels_only=policy.wheels_only | unfit)
+
+    def as_of(self, request: Request, day: date, pins: Sequence[Entry]) -> Resolution:
+        """The resolution on that day, or on the first day after it on which there is one."""
+        present = self.resolve(request, Policy())
+        today = datetime.now(timezone.utc).date()
+        exact = {(pin.key, pin.version) for pin in pins}
+        exact.add((request.plan.stack.release.dist, request.plan.stack.release.version))
+        published = [
+            each.uploaded
+            for each in present.packages
+            if each.uploaded and each.version and (each.name, Version(each.version)) in exact
+        ]
+        first = max([day, *published])
+        policy = Policy(undated=timeless(request.plan))
+        if found := self._attempt(request, replace(policy, as_of=first)):
+            return found
+
+        from_index = [each for each in present.packages if not each.url]
+        if not any(each.uploaded for each in from_index):
+            return present
+        undated = {each.name for each in from_index if not (each.uploaded or self._is_dated(each))}
+        policy = replace(policy, undated=policy.undated | undated)
+
+        def on(ordinal: int) -> Resolution | None:
+            return self._attempt(request, replace(policy, as_of=date.fromordinal(ordinal)))
+
+        days = range(first.toordinal(), today.toordinal() + 1)
+        if found := on(days.start):
+            return found
+        index = bisect.bisect_left(days, True, key=lambda ordinal: on(ordinal) is not None)
+        return (on(days[index]) if index < len(days) else None) or present
+
+    def has_wheel(self, requirement: str, name: str, python: Version) -> bool:
+        return self._exists(requirement, python, Policy(wheels_only=frozenset([name])))
+
+    def _has_older_wheel(self, requirement: str, name: str) -> bool:
+        """Such a release is compiled code from before this Python, and is unlikely to build."""
+        minors = range(OLDEST_UV_PYTHON.minor, self._python.minor)
+        pythons = (Version(f"3.{minor}.99") for minor in reversed(minors))
+        return any(self.has_wheel(requirement, name, python) for python in pythons)
+
+    def _is_dated(self, package: PipPackage) -> bool:
+        """A local copy has no time, although the index behind it may."""
+        return self._exists(package.name, self._python, Policy(as_of=date(9000, 1, 1)))
+
+    def _exists(self, requirement: str, python: Version, policy: Policy) -> bool:
+        return isinstance(self._ask((requirement,), (), (), python, policy, alone=True), list)
+
+    def _attempt(self, request: Request, policy: Policy) -> Resolution | None:
+        try:
+            return self.resolve(request, policy)
+        except Unsolvable:
+            return None
+
+    def _ask_uv(
+        self,
+        requirements: tuple[str, ...],
+        constraints: tuple[str, ...],
+        excluded: tuple[str, ...],
+        python: Version,
+        policy: Policy,
+        alone: bool = False,
+    ) -> list[PipPackage] | Unsolvable | Unbuildable:
+        """Errors are returned, so that they are cached too."""
+        try:
+            return self._uv.resolve(
+                requirements,
+                constraints=constraints,
+                excluded=excluded,
+                python=python,
+                platform=self._platform,
+                with_dependencies=not alone,
+                policy=policy,
+            )
+        except (Unsolvable, Unbuildable) as error:
+            return error
+
+
+def timeless(plan: Plan) -> frozenset[str]:
+    """What envkit chose is no evidence of the project's time, and may be newer than it."""
+    chosen = {pin.name for pin in plan.pip} - {plan.stack.release.dist}
+    return frozenset({*INSTALLERS, *chosen, *(cap.name for cap in plan.caps if "==" in cap.spec)})
