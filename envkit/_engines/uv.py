@@ -34,16 +34,19 @@ _TARGETS = {
     "win-64": "x86_64-pc-windows-msvc",
     "osx-64": "x86_64-apple-darwin",
 }
-_BUILD_FAILURE = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==.*Build failures", re.S)
+_BUILD_FAILURE = re.compile(
+    r"Failed to (?:download and )?build `(?:([\w.-]+)==)?.*Build failures", re.S
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """Which of an index's files a resolution may use."""
+    """Which of an index's files a resolution may use, and how it reads them."""
 
     as_of: date | None = None
     undated: frozenset[str] = frozenset()  # packages that `as_of` does not apply to
     wheels_only: frozenset[str] = frozenset()
+    interpreter: str | None = None  # runs the setup scripts; by default, envkit's own
 
     @property
     def arguments(self) -> list[str]:
@@ -58,9 +61,9 @@ ANY_FILE = Policy()
 
 
 class Unbuildable(EnvkitError):
-    """A package from the index has only source, and its build script fails."""
+    """A package has only source, and its setup script fails. It is named if it is an index's."""
 
-    def __init__(self, package: str, error: EnvkitError) -> None:
+    def __init__(self, package: str | None, error: EnvkitError) -> None:
         super().__init__(error.message, error.next_step)
         self.package = package
 
@@ -83,7 +86,7 @@ class Uv:
         arguments = [
             *("pip", "compile", "requirements.in", "--format=pylock.toml", "--quiet"),
             *("--constraints=constraints.txt", "--excludes=excludes.txt"),
-            *(f"--python={sys.executable}", f"--python-version={python}"),
+            *(f"--python={policy.interpreter or sys.executable}", f"--python-version={python}"),
             *self._index_arguments(),
             *policy.arguments,
         ]

@@ -51,7 +51,18 @@ def solve(
         shared = [wheel.requirement for wheel in wheels if wheel.name in provided and not wheel.url]
         with contextlib.suppress(Unsolvable):  # and failing that, pip's replaces conda's
             lock = _solve_conda(plan, engine, [*caps, *shared])
-            provided = _python_packages(lock.conda)
+    return _with_wheels(lock, wheels)
+
+
+def solve_around(wheels: Sequence[PipPackage], plan: Plan, engine: Engine) -> Lock:
+    """For a pip half that is already resolved: conda takes its versions, or fails."""
+    pins = [wheel.requirement for wheel in wheels if not wheel.url]
+    lock = _solve_conda(plan, engine, [*(cap.spec for cap in plan.caps), *pins])
+    return _with_wheels(lock, wheels)
+
+
+def _with_wheels(lock: Lock, wheels: Sequence[PipPackage]) -> Lock:
+    provided = _python_packages(lock.conda)
     missing = [
         wheel
         for wheel in wheels

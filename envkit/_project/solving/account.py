@@ -52,7 +52,8 @@ def _loss(ladder: Ladder, lock: Lock) -> Finding:
         if not rung.build and (rung.is_pinned or not is_in)
     ] or [*ladder.faults.values()]
     # One reason from each side: that conda lacks it, and then why PyPI would not do.
-    reasons = " ".join(dict.fromkeys(fault.reason for fault in (faults[0], faults[-1])))
+    absence = [fault for fault in faults[:1] if fault.code == "package-unavailable"]
+    reasons = " ".join(dict.fromkeys(fault.reason for fault in (*absence, faults[-1])))
     if is_in:
         instead = f"{entry.name} {version}" if version else f"any {entry.name}"
         message, fix = f"{instead} replaces this pin.", ""

@@ -1,6 +1,7 @@
 """Solving a project for one Python, giving up as little of it as the solvers allow."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -11,7 +12,7 @@ from envkit._engines.uv import OLDEST_UV_PYTHON, Policy, Uv
 from envkit._findings import Code
 from envkit._lock.conda_syntax import pip_name
 from envkit._lock.model import Lock
-from envkit._lock.solve import explained, solve
+from envkit._lock.solve import explained, solve, solve_around
 from envkit._plan.packages import Extras, Pin, Plan, name_of
 from envkit._project import names
 from envkit._project.cuda import SUPPLIED
@@ -52,14 +53,20 @@ class Outcome:
 
 class Attempt:
     def __init__(
-        self, base: Plan, project: Project, entries: Sequence[Entry], day: date | None, tools: Tools
+        self,
+        base: Plan,
+        project: Project,
+        entries: Sequence[Entry],
+        day: date | None,
+        tools: Tools,
+        own_python: Callable[[], str | None],
     ) -> None:
         self._base, self._day, self._tools = base, day, tools
         self._shares_cuda = False
         stack = base.stack
         python = late_patch(stack.python)
         self._has_uv = python >= OLDEST_UV_PYTHON
-        self.wheels = Wheels(tools.uv, stack.release.platform, python)
+        self.wheels = Wheels(tools.uv, stack.release.platform, python, own_python)
         self._channels = Channels(tools.settings, stack.release.platform, python)
         if base.conda:
             conda = [entry for entry in entries if entry.source == "conda"]
@@ -69,18 +76,10 @@ class Attempt:
     def run(self) -> Outcome:
         """uv answers in a moment, so its half is settled before conda's is tried."""
         while True:
-            policy = self._settle_pip().policy if self._has_uv else Policy()
-            request, engine = self._request(), self._tools.engine
-            if day := policy.as_of or self._day:
-                engine = DatedEngine(engine, self._channels, day)
+            resolution = self._settle_pip() if self._has_uv else Resolution((), Policy())
+            request, policy = self._request(), resolution.policy
             try:
-                lock = solve(
-                    request.plan,
-                    engine,
-                    self._tools.uv,
-                    pip_constraints=request.constraints,
-                    policy=policy,
-                )
+                lock = self._solve(request, resolution)
             except Unsolvable as error:
                 self._give_way_in_conda(error)
                 continue
@@ -93,6 +92,15 @@ class Attempt:
                     undated=sorted(policy.undated - timeless(request.plan)),
                     shares_cuda=self._shares_cuda,
                 )
+
+    def _solve(self, request: Request, resolution: Resolution) -> Lock:
+        engine, uv, policy = self._tools.engine, self._tools.uv, resolution.policy
+        if day := policy.as_of or self._day:
+            engine = DatedEngine(engine, self._channels, day)
+        if resolution.packages:
+            with contextlib.suppress(Unsolvable):
+                return solve_around(resolution.packages, request.plan, engine)
+        return solve(request.plan, engine, uv, pip_constraints=request.constraints, policy=policy)
 
     def _ladder(self, entry: Entry, project: Project) -> Ladder:
         if entry.source == "pip":

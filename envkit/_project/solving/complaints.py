@@ -19,7 +19,8 @@ def names_in(error: Unsolvable) -> list[str]:
 
 
 def summary(error: Unsolvable) -> str:
-    return textwrap.shorten(_explanation(error), 400, placeholder=" ...")
+    text = re.sub(r", we can conclude that your requirements[^\n]*", ".", _explanation(error))
+    return textwrap.shorten(text, 400, placeholder=" ...")
 
 
 def is_absence(error: Unsolvable) -> bool:

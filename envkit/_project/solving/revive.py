@@ -16,6 +16,7 @@ from envkit._project.model import Project
 from envkit._project.review import Review
 from envkit._project.solving.account import lost
 from envkit._project.solving.attempt import Attempt, Outcome, Tools, late_patch
+from envkit._project.solving.scratch_python import scratch_python
 from envkit._project.versions import parse_version
 from envkit._recipes.model import minor_of
 
@@ -32,8 +33,10 @@ class Revival:
 def revive(project: Project, planner: Planner, moment: Moment | None, tools: Tools) -> Revival:
     def attempt(python: Version | None) -> tuple[Attempt, Revival]:
         review, plan = planner(python)
-        solver = Attempt(plan, project, review.entries, moment.day if moment else None, tools)
-        return solver, Revival(review, solver.run())
+        day = moment.day if moment else None
+        with scratch_python(plan, tools.engine) as own_python:
+            solver = Attempt(plan, project, review.entries, day, tools, own_python)
+            return solver, Revival(review, solver.run())
 
     solver, best = attempt(None)
     if python := _better_python(solver, best):
@@ -47,7 +50,8 @@ def revive(project: Project, planner: Planner, moment: Moment | None, tools: Too
 def _better_python(solver: Attempt, revival: Revival) -> Version | None:
     """The one with wheels for the most of the pins that had none."""
     stack = revival.outcome.plan.stack
-    pins = [ladder.entry.for_pip() for ladder in lost(revival.outcome) if ladder.entry.specifier]
+    tried = (rung for ladder in lost(revival.outcome) for rung in ladder.faults)
+    pins = [rung for rung in tried if rung.source == "pip" and rung.specifier]
     if stack.choices.venv:
         return None  # its Python has to be on the machine
 

@@ -2,17 +2,16 @@
 
 import bisect
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timezone
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envkit._engines.engine import Unsolvable
 from envkit._engines.uv import OLDEST_UV_PYTHON, Policy, Unbuildable, Uv
 from envkit._lock.model import PipPackage
-from envkit._plan.packages import Plan
+from envkit._plan.packages import Plan, name_of
 from envkit._project.model import Entry
 from envkit._project.names import INSTALLERS
 
@@ -31,8 +30,12 @@ class Resolution:
 
 
 class Wheels:
-    def __init__(self, uv: Uv, platform: str, python: Version) -> None:
+    def __init__(
+        self, uv: Uv, platform: str, python: Version, own_python: Callable[[], str | None]
+    ) -> None:
         self._uv, self._platform, self._python = uv, platform, python
+        self._own_python = own_python
+        self._interpreter: str | None = None
         self._ask = functools.cache(self._ask_uv)
 
     def resolve(self, request: Request, policy: Policy) -> Resolution:
@@ -40,26 +43,23 @@ class Wheels:
         plan = request.plan
         requirements = tuple(plan.pip_requirements)
         constraints = (*(cap.spec for cap in plan.caps), *request.constraints)
+        excluded = tuple(plan.rival_distributions)
         while True:
-            answer = self._ask(
-                requirements, constraints, tuple(plan.rival_distributions), self._python, policy
-            )
-            if isinstance(answer, Unbuildable):
-                unfit = {str(canonicalize_name(answer.package))}
-            elif isinstance(answer, Unsolvable):
+            policy = replace(policy, interpreter=self._interpreter)
+            answer = self._ask(requirements, constraints, excluded, self._python, policy)
+            if isinstance(answer, Unsolvable):
                 raise answer
-            else:
-                unfit = {
-                    each.name
-                    for each in answer
-                    if each.source_only
-                    and each.name not in request.from_conda
-                    and self._has_older_wheel(each.requirement, each.name)
-                }
-            if unfit <= policy.wheels_only:
-                if isinstance(answer, Unbuildable):
+            if isinstance(answer, Unbuildable):
+                if self._switch_interpreter():
+                    continue
+                unfit = {name_of(answer.package)} if answer.package else set()
+                if unfit <= policy.wheels_only:
                     raise answer
-                return Resolution(answer, policy)
+            else:
+                sources = [each for each in answer if each.name not in request.from_conda]
+                unfit = {each.name for each in sources if self._is_unlikely_to_build(each)}
+                if not unfit:
+                    return Resolution(answer, policy)
             policy = replace(policy, wheels_only=policy.wheels_only | unfit)
 
     def as_of(self, request: Request, day: date, pins: Sequence[Entry]) -> Resolution:
@@ -96,11 +96,19 @@ class Wheels:
     def has_wheel(self, requirement: str, name: str, python: Version) -> bool:
         return self._exists(requirement, python, Policy(wheels_only=frozenset([name])))
 
-    def _has_older_wheel(self, requirement: str, name: str) -> bool:
-        """Such a release is compiled code from before this Python, and is unlikely to build."""
+    def _switch_interpreter(self) -> bool:
+        if self._interpreter:
+            return False
+        self._interpreter = self._own_python()
+        return self._interpreter is not None
+
+    def _is_unlikely_to_build(self, package: PipPackage) -> bool:
+        """A release with wheels for older Pythons only is compiled code from before this one."""
         minors = range(OLDEST_UV_PYTHON.minor, self._python.minor)
-        pythons = (Version(f"3.{minor}.99") for minor in reversed(minors))
-        return any(self.has_wheel(requirement, name, python) for python in pythons)
+        return package.source_only and any(
+            self.has_wheel(package.requirement, package.name, Version(f"3.{minor}.99"))
+            for minor in reversed(minors)
+        )
 
     def _is_dated(self, package: PipPackage) -> bool:
         """A local copy has no time, although the index behind it may."""
