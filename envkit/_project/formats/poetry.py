@@ -2,7 +2,7 @@
 
 import re
 
-_CLAUSE = re.compile(r"(\^|~(?!=)|===|[<>=!~]=|[<>=])?\s*([^\s,]+)")
+_CLAUSE = re.compile(r"(?:(\^|~(?!=)|===|[<>=!~]=|[<>=])\s*)?([^\s,]+)")
 
 
 def pep440(versions: str) -> str:

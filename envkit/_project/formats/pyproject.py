@@ -14,6 +14,7 @@ from envkit._project.formats.poetry import pep440, python_marker
 from envkit._project.formats.requirements import Requirements
 from envkit._project.model import Entry, Place, Setting, quoted
 from envkit._project.names import framework_of
+from envkit._yaml import MAX_NESTING
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -24,7 +25,10 @@ _T = TypeVar("_T")
 _SHAPES: dict[type, str] = {dict: "a table", list: "an array", str: "a string"}
 _GPU_EXTRA = re.compile(r"(?i)gpu|cuda|^cu\d+$")
 # The parser's time grows with the square of a dotted key's parts.
-_LONG_KEY = re.compile(r"""^[ \t\[]*(?:[\w"' \t-]{1,100}\.){20}""", re.M)
+_TOO_DEEP = re.compile(
+    rf"""^\[{{0,2}}(?:[\w"' \t-]{{1,100}}\.){{{MAX_NESTING}}}(?=[\w"'])|\[{{{MAX_NESTING + 1}}}""",
+    re.M,
+)
 
 
 def read_pyproject(path: Path, text: str, draft: Draft) -> None:
@@ -59,13 +63,13 @@ class _Reader:
                 self._draft.settings.append(Setting("index", url, self._place(url)))
 
     def _load(self) -> dict[str, Any]:
-        line, fault = 1, "the nesting is too deep"
+        if deep := _TOO_DEEP.search(self._text):
+            place = Place(self._path, self._text.count("\n", 0, deep.start()) + 1)
+            raise place.error(f"the nesting is deeper than the limit of {MAX_NESTING}")
         try:
-            if not (key := _LONG_KEY.search(self._text)):
-                return tomllib.loads(self._text)
-            line = self._text.count("\n", 0, key.start()) + 1
+            return tomllib.loads(self._text)
         except RecursionError:
-            line = self._place("[[[").line
+            line, fault = 1, "its tables are nested too deeply"
         except ValueError as error:
             fault, _, where = str(error).partition(" (at ")
             number = re.match(r"line (\d+)", where)
