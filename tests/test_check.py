@@ -142,6 +142,8 @@ def test_a_recipe_overrides_the_release_but_keeps_its_own_patch(check):
         ("cudatoolkit=11.0 / cudnn=7.6", None, ["cuda-mismatch", "cudnn-mismatch"], []),
         ("pywin32=300 / appnope / conda-envkit-hooks=1=pypi_0", None, [], []),
         ("scipy=1.7.1=h0_0 / scipy=1.8.0=pypi_0", None, ["pin-conflict"], ["scipy==1.8.0"]),
+        ("graphviz / python-graphviz", None, [], ["graphviz", "python-graphviz"]),
+        ("matplotlib=3.3 / matplotlib-base=3.3", None, [], ["matplotlib 3.3.*"]),
         ("zlib=1.2 / librosa", None, [], ["zlib 1.2.*", "librosa"]),
         ("zlib=1.2.11=h7b_3 / librosa=0.9=py_0", None, [], ["librosa 0.9.* py_0"]),
     ],

@@ -83,6 +83,11 @@ def test_conda_specs(read, spec, meant):
             "six=1.15.0=py_0\ntqdm=4.1=pypi_0",
             ["conda six 1.15.0.* py_0", "pip tqdm==4.1"],
         ),
+        (
+            "micromamba.txt",
+            'List of packages in environment: "/x"\n\n  Name Version Build\n────\n  six 1.15 0\n',
+            ["conda six 1.15.* 0"],
+        ),
         ("list", "Package  Version\n-------- ---\nabsl_py  0.9.0\n", ["pip absl-py==0.9.0"]),
         (
             "requirements.txt",
@@ -166,6 +171,7 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(
     ("name", "text", "said"),
     [
         ("r.txt", "six==1\nnumpy=1.2", "line 2: 'numpy=1.2' is not a pip requirement: pip needs"),
+        ("r.txt", "six==1\nnumpy 1.2 or so", "line 2: 'numpy 1.2 or so' is not a pip requirement"),
         ("r.txt", "\n\nsix; $(reboot)", "line 3: '$(reboot)' is not an environment marker"),
         ("r.txt", "six\n--target=/etc", "line 2: '--target' is not an option"),
         ("r.txt", "six --hash", "line 1: `--hash` needs a value"),

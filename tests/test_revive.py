@@ -5,6 +5,7 @@ import tarfile
 from datetime import date, datetime, timezone
 
 import pytest
+from packaging.version import Version
 from support.packages import Channel, Index
 from support.server import serve
 from support.tools import tool
@@ -21,6 +22,20 @@ def publish_sdist(index, name, version, folder):
         member.size = len(metadata)
         tar.addfile(member, io.BytesIO(metadata))
     index.publish(name, path)
+
+
+def make_local_package(folder):
+    """Its build backend, like many an old setup script, refuses any Python but the project's."""
+    wheel = Index(folder).add("lib-of-ours", "1")
+    (folder / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    )
+    (folder / "backend.py").write_text(
+        "import os, shutil, sys\n"
+        "assert os.path.isdir(sys.base_prefix + '/conda-meta') and sys.version_info[1] == 10\n"
+        "def build_editable(folder, *rest, **options):\n"
+        f"    return os.path.basename(shutil.copy({str(wheel)!r}, folder))\n"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +85,11 @@ def history(tmp_path_factory):
         ]:
             index.add(name, version, None, requires, uploaded if folder == "simple" else None)
     index = Index(root / "simple")
+    wheels = {**bundled_catalog().toolkits[Version("12.2")].wheels, "cudnn": "8.9.7.29"}
+    for part, version in [*wheels.items(), ("nccl", "2.16.5"), ("cublas", "12.1")]:
+        index.add(f"nvidia-{part}-cu12", str(version))
+    index.add("tensorflow", "2.15.1")
+    index.add("torch", "2.1.2", requires=["nvidia-cublas-cu12==12.1"])
     wheel = Index(root / "scratch").add("compiled", "1")
     index.publish("compiled", wheel.rename(root / "compiled-1-cp38-none-any.whl"))
     publish_sdist(index, "compiled", "1", root)
@@ -137,7 +157,8 @@ def test_the_day_moves_on_until_the_pins_can_be_met(plan):
 
 def test_an_index_with_no_times_leaves_the_caps(plan, user, history):
     user.env["PIP_INDEX_URL"] = f"{history}/undated/simple"
-    result = plan("requirements.txt", "tensorflow==2.9.3", "tqdm")
+    result = plan("e.yml", "dependencies: [tensorflow=2.9, lab::ours]", "tqdm", "--channel=lab")
+    assert result.packages["ours"] == ("conda", "1")  # as its channel is allowed
     assert (result.packages["numpy"][1], result.packages["tqdm"][1]) == ("1.26.4", "4.50.0")
     assert "caps" in result.said("no upload times")["message"]
 
@@ -163,14 +184,20 @@ def test_conda_packages_come_from_where_their_versions_are(plan):
     assert "--channel" in result.said("ours is left out")["fix"]
 
 
-def test_a_channel_is_used_once_it_is_allowed(plan):
-    result = plan("environment.yml", "dependencies: [tensorflow=2.9, lab::ours]", "--channel=lab")
-    assert result.packages["ours"] == ("conda", "1")
+def test_pytorch_and_another_framework_share_one_set_of_cuda_wheels(plan):
+    result = plan("r.txt", "tensorflow[and-cuda]==2.15.1\ntorch==2.1.2\npython==3.10")
+    assert (result.packages["torch"][1], result.packages["nvidia-cublas-cu12"][1]) == (
+        "2.1.2",
+        "12.1",
+    )
+    assert result.said("both frameworks must share them")["severity"] == "warning"
 
 
 def test_a_project_is_built_and_its_file_is_left_alone(user):
     text = b"name: base\r\nprefix: /x\r\ndependencies:\r\n- python=3.10\r\n- vc=14\r\n- pip:\r\n"
     text += b"  - tensorflow-cpu==2.9.3\r\n  - protobuf==5.29.0\r\n  - pandas==1.5.2\r\n"
+    text += b"  - -e ./lib\r\n"
+    make_local_package(user.home / "lib")
     (file := user.home / "environment.yml").write_bytes(text)
     said = user.envkit("create", "-f", ".").stdout
     for code in ("cpu-only-build", "protobuf-too-new", "as of 2022-11-22"):
@@ -178,6 +205,10 @@ def test_a_project_is_built_and_its_file_is_left_alone(user):
     prefix = user.home / ".conda/envs/tf2.9.3-gpu"
     wanted = {"tensorflow": "2.9.3", "numpy": "1.23.5", "protobuf": "3.19.6", "pandas": "1.5.2"}
     assert wanted.items() <= user.pip_versions(prefix).items()
+    assert (
+        f"-e {(user.home / 'lib').as_uri()}" in (prefix / "etc/envkit/environment.yml").read_text()
+    )
+    user.run(prefix / "bin/python", "-c", "import lib_of_ours", cwd="/")
     assert conda_versions(prefix)["cudatoolkit"] == "11.2.2"
     assert file.read_bytes() == text
 

@@ -34,9 +34,8 @@ _TARGETS = {
     "win-64": "x86_64-pc-windows-msvc",
     "osx-64": "x86_64-apple-darwin",
 }
-_BUILD_FAILURE = re.compile(
-    r"Failed to (?:download and )?build `(?:([\w.-]+)==)?.*Build failures", re.S
-)
+_SCRIPT_FAILED = re.compile("build backend returned an error|Build failures")
+_UNBUILT_PACKAGE = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +62,8 @@ ANY_FILE = Policy()
 class Unbuildable(EnvkitError):
     """A package has only source, and its setup script fails. It is named if it is an index's."""
 
-    def __init__(self, package: str | None, error: EnvkitError) -> None:
-        super().__init__(error.message, error.next_step)
+    def __init__(self, message: str, next_step: str, package: str | None = None) -> None:
+        super().__init__(message, next_step)
         self.package = package
 
 
@@ -104,8 +103,11 @@ class Uv:
             raise unsolvable("pip packages", outcome.complaint)
         if outcome.status:
             error = failure("resolve the pip packages", outcome)
-            unbuilt = _BUILD_FAILURE.search(outcome.stderr)
-            raise Unbuildable(unbuilt[1], error) if unbuilt else error
+            if not _SCRIPT_FAILED.search(outcome.stderr):
+                raise error
+            if named := _UNBUILT_PACKAGE.search(outcome.stderr):
+                raise Unbuildable(error.message, error.next_step, named[1])
+            raise Unbuildable(error.message, "Mend that package's setup script, or leave it out.")
         return [*map(_read_package, tomllib.loads(outcome.stdout).get("packages", ()))]
 
     def install(self, packages: Sequence[PipPackage], prefix: Path, progress: Progress) -> None:

@@ -25,6 +25,7 @@ _PIP_NAMES = {conda: pip for pip, conda in _CONDA_NAMES.items()} | {
     "brotli-python": "brotli",
     "dask-core": "dask",
     "matplotlib-base": "matplotlib",
+    "opencv": "opencv-python",
     "py-opencv": "opencv-python",
     "py-xgboost": "xgboost",
     "seaborn-base": "seaborn",

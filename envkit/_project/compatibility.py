@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from envkit._findings import Code
-from envkit._plan.stack import Stack
+from envkit._plan.stack import Stack, buildable_pythons
 from envkit._project import names
 from envkit._project.mending import Mending
 from envkit._project.model import ANY_VERSION, Entry
@@ -132,8 +132,8 @@ def mend_python(mending: Mending, stack: Stack, allowed: Sequence[Version], forc
     pins = mending.where(lambda each: each.key == "python")
     if minor not in allowed:
         too_new = bool(allowed) and min(allowed) > max(release.python)
-        offered = ", ".join(map(str, release.python))
-        cause = "`--python` asks for it" if forced else f"{release} has wheels for {offered}"
+        offered = ", ".join(map(str, buildable_pythons(release)))
+        cause = "`--python` asks for it" if forced else f"{release} can be had for {offered}"
         mending.report(
             mending.drop(pins),
             f"Python {stack.python} replaces this pin, as {cause}.",

@@ -56,14 +56,15 @@ SYSTEM_TOOLS = _any_of(
 PLUMBING = _any_of(
     r"""-.* lib(?!rosa|clang|sass|cst|tmux|pysal|svm).* .*-impl-linux-64 python-abi numpy-base
     blas(-devel)? openblas mkl(-devel|-include)? (intel|llvm)-openmp tbb ca-certificates openssl
-    sqlite tk xz(-.*)? zlib(-ng)? zstd bzip2 lz4-c ncurses readline expat icu jpeg freetype
-    fontconfig fonts?-.* glib(-tools)? dbus pcre2? gst-plugins-base gstreamer hdf5 c-ares krb5
-    keyutils lcms2 lerc openjpeg giflib yaml zeromq xorg-.* pthread-stubs gettext snappy
+    sqlite tk tzdata xz(-.*)? zlib(-ng)? zstd bzip2 lz4-c ncurses readline expat icu jpeg
+    freetype fontconfig fonts?-.* glib(-tools)? dbus pcre2? gst-plugins-base gstreamer hdf5 c-ares
+    krb5 keyutils lcms2 lerc openjpeg giflib yaml zeromq xorg-.* pthread-stubs gettext snappy
     brotli-bin qt(-main)? cairo pixman harfbuzz graphite2 jasper gmp mpfr mpc nettle gnutls"""
 )
-# Programs, whose namesakes on PyPI are something else.
-NOT_PYTHON = _any_of(
-    "ffmpeg git graphviz make nccl nodejs openmpi mpich r-.* swig bazel gcc.* gxx.*"
+# conda's programs and libraries whose namesakes on PyPI are something else.
+_NOT_PYTHON = _any_of(
+    """ffmpeg git graphviz make nccl nodejs openmpi mpich r-.* swig bazel gcc.* gxx.* flatbuffers
+    libclang tzdata xxhash"""
 )
 # conda packages whose only job is to choose a build of the framework.
 BUILD_SELECTORS = _any_of("-tflow-.*select -pytorch-select pytorch-mutex cpuonly torchtriton")
@@ -96,6 +97,10 @@ def framework_of(entry: Entry) -> str | None:
 
 def framework_behind(entry: Entry) -> str | None:
     return next((name for name, names in _DEPENDANTS.items() if names.fullmatch(entry.key)), None)
+
+
+def is_not_python(entry: Entry) -> bool:
+    return entry.source == "conda" and bool(_NOT_PYTHON.fullmatch(entry.name))
 
 
 def is_public_channel(channel: str) -> bool:

@@ -125,12 +125,19 @@ def _merge_duplicates(mending: Mending) -> None:
     """Leave one entry for each package, beside its constraints."""
     kept: dict[str, Entry] = {}
     for entry in mending.where(lambda each: each.name and not each.is_constraint):
-        if names.framework_of(entry) or (first := kept.setdefault(entry.key, entry)) is entry:
+        if names.framework_of(entry) or names.is_not_python(entry):
             continue
-        # A URL says most, and pip runs after conda.
+        if (first := kept.setdefault(entry.key, entry)) is entry:
+            continue
+        # A URL says most, pip runs after conda, and `matplotlib` holds `matplotlib-base`.
         winner, loser = sorted(
             (entry, first),
-            key=lambda each: (not each.url, not each.is_pinned, each.source != "pip"),
+            key=lambda each: (
+                not each.url,
+                not each.is_pinned,
+                each.source != "pip",
+                len(each.name),
+            ),
         )
         both = winner.specifier & loser.specifier
         merged = replace(winner, extras=tuple(sorted({*winner.extras, *loser.extras})))

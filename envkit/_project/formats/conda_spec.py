@@ -48,7 +48,12 @@ def parse_conda_spec(text: str, place: Place) -> Entry:
         build=(match["build"] or "").removeprefix("*") and match["build"],
         channel=_SUBDIR.sub("", channel.strip()),
     )
-    return as_pip_row(entry) if entry.build == "pypi_0" else entry
+    if entry.build == "pypi_0":
+        return as_pip_row(entry)
+    # A build is of one version, and pip takes a yanked release only by its exact version.
+    if entry.build and re.fullmatch(r"\d+\.\d+\.\d+\.\*", entry.conda_version):
+        return replace(entry, specifier=_specifier(entry.conda_version.removesuffix(".*")))
+    return entry
 
 
 def as_pip_row(entry: Entry) -> Entry:

@@ -9,10 +9,12 @@ from envkit._project.formats.draft import Draft, tidy
 from envkit._project.model import Entry, Place
 
 _HEADER = re.compile(
-    r"^[ \t]*(#[ \t]*(packages in environment|\$ conda create)|@explicit)", re.I | re.M
+    r"^[ \t#]*((list of )?packages in environment|\$ conda create|@explicit)", re.I | re.M
 )
 _PIP_HEADER = re.compile(r"^[ \t]*package[ \t]+version\b", re.I | re.M)
-_NOT_A_PACKAGE = re.compile(r"@explicit|(package|name) version\b.*|[-─ ]*", re.I)
+_NOT_A_PACKAGE = re.compile(
+    r"@explicit|(list of packages|package version|name version)\b.*|[-─ ]*", re.I
+)
 _ROW = re.compile(r"([\w.-]+) (\d[\w.+!]*)(?: ([\w.+]+|<\w+>)(?: (\S+))?)?")
 _WITH_BUILD = re.compile(r"[\w.-]+( ?= ?\d[\w.]* ?= ?| \d[\w.]* )([\w.]+|<pip>)( [\w/-]+)?")
 _ONE_EQUALS_SIGN = re.compile(r"[\w.:-]+ ?= ?\d[\w.*]*")
@@ -20,11 +22,13 @@ _ONE_EQUALS_SIGN = re.compile(r"[\w.:-]+ ?= ?\d[\w.*]*")
 
 def is_listing(text: str) -> bool:
     """Such files are often called requirements.txt, so only their content tells."""
-    lines = [" ".join(line[:200].partition("#")[0].split()) for line in text.split("\n")]
-    if _HEADER.search(text) or _PIP_HEADER.search(text) or any(map(_WITH_BUILD.fullmatch, lines)):
+    if _HEADER.search(text) or _PIP_HEADER.search(text):
         return True
-    is_for_pip = any("==" in line or line.startswith("-") for line in lines)
-    return not is_for_pip and any(map(_ONE_EQUALS_SIGN.fullmatch, lines))
+    lines = [" ".join(line[:200].partition("#")[0].split()) for line in text.split("\n")]
+    for_conda = sum(
+        bool(_WITH_BUILD.fullmatch(line) or _ONE_EQUALS_SIGN.fullmatch(line)) for line in lines
+    )
+    return for_conda > sum("==" in line or line.startswith("-") for line in lines)
 
 
 def read_listing(path: Path, text: str, draft: Draft) -> None:

@@ -8,6 +8,7 @@ from envkit._lock.conda_syntax import pip_name
 from envkit._lock.model import Lock
 from envkit._project.era import Moment
 from envkit._project.model import Entry, finding
+from envkit._project.names import is_not_python
 from envkit._project.solving.attempt import Outcome
 from envkit._project.solving.ladder import Ladder
 from envkit._project.versions import parse_version, public
@@ -39,8 +40,12 @@ def _is_lost(ladder: Ladder, lock: Lock) -> bool:
 
 
 def _locked_version(entry: Entry, lock: Lock) -> str | None:
+    if is_not_python(entry):
+        return next((each.version for each in lock.conda if each.name == entry.name), None)
     from_conda = (each.version for each in lock.conda if pip_name(each.name) == entry.key)
-    return lock.version_of(entry.key) or next(from_conda, None)
+    return next(
+        (each.version for each in lock.pip if each.name == entry.key), next(from_conda, None)
+    )
 
 
 def _loss(ladder: Ladder, lock: Lock) -> Finding:

@@ -63,6 +63,7 @@ class Attempt:
     ) -> None:
         self._base, self._day, self._tools = base, day, tools
         self._shares_cuda = False
+        self._tries_shortcut = True
         stack = base.stack
         python = late_patch(stack.python)
         self._has_uv = python >= OLDEST_UV_PYTHON
@@ -97,7 +98,8 @@ class Attempt:
         engine, uv, policy = self._tools.engine, self._tools.uv, resolution.policy
         if day := policy.as_of or self._day:
             engine = DatedEngine(engine, self._channels, day)
-        if resolution.packages:
+        if resolution.packages and self._tries_shortcut:
+            self._tries_shortcut = False  # what stops it once is likely to stop it again
             with contextlib.suppress(Unsolvable):
                 return solve_around(resolution.packages, request.plan, engine)
         return solve(request.plan, engine, uv, pip_constraints=request.constraints, policy=policy)
@@ -140,6 +142,7 @@ class Attempt:
 
     def _settle_pip(self) -> Resolution:
         """Step down until uv is content, then back up wherever that was not needed."""
+        starts = [ladder.step for ladder in self._ladders]
         while error := self._pip_complaint():
             if self._share_cuda(error):
                 continue
@@ -148,15 +151,15 @@ class Attempt:
                 raise explained(error, self._base)
             pinned = [ladder for ladder in blamed if ladder.current and ladder.current.specifier]
             (pinned or blamed)[0].step_down(_pip_fault(error))
-        for ladder in self._ladders:
-            self._climb(ladder)
+        for ladder, start in zip(self._ladders, starts, strict=True):
+            self._climb(ladder, start)
         if self._day is None:
             return self.wheels.resolve(self._request(), Policy())
         pins = [ladder.current for ladder in self._ladders if ladder.current]
         return self.wheels.as_of(self._request(), self._day, pins)
 
-    def _climb(self, ladder: Ladder) -> None:
-        for step in range(reached := ladder.step):
+    def _climb(self, ladder: Ladder, start: int) -> None:
+        for step in range(start, reached := ladder.step):
             ladder.step = step
             if not (error := self._pip_complaint()):
                 return
@@ -221,7 +224,7 @@ class Attempt:
             found = _closure(name, needs) & clashing
             # With no other source, pip's copy on top of conda's is better than no package.
             if found and any(rung and rung.source == "pip" for rung in ladder.below):
-                reason = f"conda's build brings a {min(found)} that would clash with pip's."
+                reason = f"conda's build would bring a second copy of {min(found)}."
                 ladder.break_rung(Fault("pin-conflict", reason))
                 moved = True
         return moved

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from envkit._engines.engine import Unsolvable
 
 _ABSENCE = re.compile(
-    r"no (usable )?wheels|not found in|there (is|are) no version|invalid metadata|yanked"
+    r"no (usable )?wheels|not found in|there (is|are) no version|only the following|invalid metadata|yanked"
 )
 
 
@@ -19,7 +19,7 @@ def names_in(error: Unsolvable) -> list[str]:
 
 
 def summary(error: Unsolvable) -> str:
-    text = re.sub(r", we can conclude that your requirements[^\n]*", ".", _explanation(error))
+    text = re.sub("we can conclude that your requirements.*", "that fails.", _explanation(error))
     return textwrap.shorten(text, 400, placeholder=" ...")
 
 

@@ -10,10 +10,10 @@ from envkit._findings import Code
 from envkit._project import names
 from envkit._project.cuda import SUPPLIED
 from envkit._project.model import Entry, Project
-from envkit._project.solving.channels import Channels
+from envkit._project.solving.channels import Build, Channels
 
 # PyPI has packages of these names, but they are not what conda means by them.
-_ONLY_FROM_CONDA = {"python", *SUPPLIED, *names.INSTALLERS}
+_ONLY_FROM_CONDA = {"python", *SUPPLIED}
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,23 @@ def conda_ladder(
         has_twin = on_pypi and not form.build and bool(form.specifier) == form.is_pinned
         rungs = [form] * bool(usable) + [form.for_pip()] * has_twin
         if not usable:
-            where = f" for Python {python}" if channels.builds(str(form)) else ""
-            ladder.faults[form] = Fault("package-unavailable", f"It is not in {channels}{where}.")
-        elif day and not form.version and not any(each.existed_on(day) for each in usable):
-            ladder.faults[form] = Fault("project-changed", f"Nothing in {channels} is as old.")
+            missing = "such version" if builds else "such package"
+            if channels.builds(str(form)):
+                missing = f"build for Python {python}"
+            ladder.faults[form] = Fault(
+                "package-unavailable", f"There is no {missing} in {channels}."
+            )
+        elif day and _is_too_new(form, usable, day):
+            ladder.faults[form] = Fault("project-changed", f"Nothing in {channels} is old enough.")
             rungs.reverse()
         ladder.rungs += rungs
     ladder.rungs.append(None)
     return ladder
+
+
+def _is_too_new(entry: Entry, builds: list[Build], day: date) -> bool:
+    is_dated = entry.version is None and entry.key not in names.INSTALLERS
+    return is_dated and not any(build.existed_on(day) for build in builds)
 
 
 def _may_be_on_pypi(entry: Entry, project: Project) -> bool:
@@ -102,5 +111,5 @@ def _may_be_on_pypi(entry: Entry, project: Project) -> bool:
     listed = [each.text for each in project.settings if each.kind == "channel"]
     is_public = all(map(names.is_public_channel, [entry.channel] if entry.channel else listed))
     is_native = entry.build and not re.search(r"py|^\d+$", entry.build)
-    is_plumbing = names.PLUMBING.fullmatch(entry.key) or names.NOT_PYTHON.fullmatch(entry.name)
+    is_plumbing = names.PLUMBING.fullmatch(entry.key) or names.is_not_python(entry)
     return is_public and not (is_native or is_plumbing)
