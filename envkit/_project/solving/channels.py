@@ -52,6 +52,7 @@ class Channels:
             "python": str(self._python),
             **routes(settings),
             "verify_tls": conda.verifies_tls,
+            "read_timeout": conda.read_timeout,
             "offline": settings.offline,
             "cache": str(settings.cache.conda_indexes),
         }

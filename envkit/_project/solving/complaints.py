@@ -8,7 +8,8 @@ from packaging.utils import canonicalize_name
 from envkit._engines.engine import Unsolvable
 
 _ABSENCE = re.compile(
-    r"no (usable )?wheels|not found in|there (is|are) no version|only the following|invalid metadata|yanked"
+    r"no (usable )?wheels|not found in|there (is|are) no version|only the following|"
+    r"invalid metadata|yanked"
 )
 
 

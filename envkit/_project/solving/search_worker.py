@@ -1,4 +1,4 @@
-"""Lists the builds that match conda specs. A script, for the reasons in `rattler_worker.py`."""
+"""Lists the builds that match conda specs, in a process of its own like the engine's worker."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from typing import Any
 
 import rattler
 
-from envkit._engines.rattler_worker import make_client
+from envkit._engines.worker.__main__ import make_client
 
 
 async def search(request: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
