@@ -15,13 +15,19 @@ from envkit._project.era import last_commit, project_time
 from envkit._recipes.catalog import bundled_catalog
 
 
-def publish_sdist(index, name, version, folder):
+def list_file(folder, name):
+    with (folder / "index.html").open("a") as page:
+        page.write(f'<a href="{name}" data-upload-time="2020-01-01T00:00:00Z">{name}</a>\n')
+
+
+def publish_sdist(index, name, version):
+    (folder := index.root / name).mkdir(exist_ok=True)
     metadata = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n".encode()
     with tarfile.open(path := folder / f"{name}-{version}.tar.gz", "w:gz") as tar:
         member = tarfile.TarInfo(f"{name}-{version}/PKG-INFO")
         member.size = len(metadata)
         tar.addfile(member, io.BytesIO(metadata))
-    index.publish(name, path)
+    list_file(folder, path.name)
 
 
 def make_local_package(folder):
@@ -91,9 +97,10 @@ def history(tmp_path_factory):
     index.add("tensorflow", "2.15.1")
     index.add("torch", "2.1.2", requires=["nvidia-cublas-cu12==12.1"])
     wheel = Index(root / "scratch").add("compiled", "1")
-    index.publish("compiled", wheel.rename(root / "compiled-1-cp38-none-any.whl"))
-    publish_sdist(index, "compiled", "1", root)
-    publish_sdist(index, "pure", "1", root)
+    wheel = wheel.rename(root / "simple/compiled/compiled-1-cp38-none-any.whl")
+    list_file(wheel.parent, wheel.name)
+    publish_sdist(index, "compiled", "1")
+    publish_sdist(index, "pure", "1")
     with serve(root) as server:
         yield server.url
 
@@ -163,7 +170,8 @@ def test_an_index_with_no_times_leaves_the_caps(plan, user, history):
     assert "caps" in result.said("no upload times")["message"]
 
 
-def test_conda_packages_come_from_where_their_versions_are(plan):
+def test_conda_packages_come_from_where_their_versions_are(plan, user, old_rattler):
+    user.env["PYTHONPATH"] = str(old_rattler)  # the other tests search with the newest
     packages = "python=3.10.4, cudatoolkit=11.3, tensorflow=2.9, maps, tqdm=4.50.0=py_0, addons"
     text = f"name: atlas\nchannels: [lab]\ndependencies: [{packages}, ffmpeg=4, ours]"
     result = plan("environment.yml", text)

@@ -9,6 +9,7 @@ from typing import Any
 import rattler
 
 from envkit._engines.worker.__main__ import make_client
+from envkit._engines.worker.watch import Watch
 
 
 async def search(request: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
@@ -52,8 +53,12 @@ def describe(record: rattler.RepoDataRecord, python: rattler.PackageRecord) -> d
 
 
 def main() -> int:
+    request = json.load(sys.stdin)
+    watch = Watch()  # type: ignore[abstract]  # none of its callbacks is used
+    watch.awaited["the index"] = 0
+    watch.exit_if_stalled(request["read_timeout"])
     try:
-        print(json.dumps(asyncio.run(search(json.load(sys.stdin)))), flush=True)
+        print(json.dumps(asyncio.run(search(request))), flush=True)
     except BaseException as error:  # a Rust panic is no Exception
         print(error, file=sys.stderr, flush=True)
         return 1
