@@ -2,24 +2,22 @@
 
 import contextlib
 import json
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from envkit import _child
 from envkit._engines import conda_cache, conda_meta
-from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
+from envkit._engines.engine import failure, unsolvable
 from envkit._engines.pip import install_with_pip
-from envkit._engines.routes import routes
+from envkit._engines.start_worker import start_worker
 from envkit._engines.uv import Uv
 from envkit._engines.virtual_packages import virtual_packages
 from envkit._engines.wheel_cache import install_wheels
 from envkit._engines.worker import UNSOLVABLE
 from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage, Lock
-from envkit._progress import Arrival, Progress
+from envkit._progress import Progress
 from envkit._settings.settings import Settings
 
 _LARGE = 64 * 10**6
@@ -32,13 +30,13 @@ class EmbeddedEngine:
     def solve(
         self, specs: Sequence[str], constraints: Sequence[str], platform: str
     ) -> list[CondaPackage]:
-        with self._worker(
+        with start_worker(
+            self._settings,
             action="solve",
             specs=specs,
             constraints=constraints,
             platform=platform,
             virtual_packages=virtual_packages(platform, portable=self._settings.portable),
-            cache=str(self._settings.cache.conda_indexes),
         ) as wait:
             outcome = wait()
         if outcome.status == UNSOLVABLE:
@@ -85,7 +83,8 @@ class EmbeddedEngine:
             progress.say("Waiting for another build that is using the cache.")
         with (
             progress.fetching(what, {package.name: package.size for package in new}) as arrival,
-            self._worker(
+            start_worker(
+                self._settings,
                 arrival,
                 action="install",
                 records=[package.record for package in wanted.conda],
@@ -97,29 +96,6 @@ class EmbeddedEngine:
             yield
             if (outcome := wait()).status:
                 raise self._failure(f"install {what}", outcome)
-
-    def _worker(
-        self, arrival: Arrival | None = None, **request: Any
-    ) -> contextlib.AbstractContextManager[Callable[[], _child.Outcome]]:
-        def on_line(line: str) -> bool:
-            if is_progress := line.startswith('@["') and arrival is not None:
-                arrival(*json.loads(line[1:]))
-            return is_progress
-
-        conda = self._settings.conda
-        request |= {
-            **routes(self._settings),
-            "verify_tls": conda.verifies_tls,
-            "read_timeout": conda.read_timeout,
-            "offline": self._settings.offline,
-        }
-        return _child.started(
-            [sys.executable, "-m", "envkit._engines.worker"],
-            cwd=Path(__file__).parents[2],  # `-m` imports from there, so not the user's folder
-            env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
-            stdin=json.dumps(request),
-            on_line=on_line,
-        )
 
     def _failure(self, doing: str, outcome: _child.Outcome) -> EnvkitError:
         error = failure(doing, outcome)

@@ -24,6 +24,8 @@ PTXAS_REASON = "XLA compiles with it and libdevice, and aborts without them"
 
 def toolkit_reason(stack: Stack) -> str:
     release = stack.release
+    if "CUDA" in stack.users_own:
+        return f"the project pins it, and {release} can load it"
     if stack.source == "framework":
         return f"{release} pins its own CUDA wheels"
     if stack.source == "elsewhere":
@@ -43,6 +45,8 @@ def _later_for_wheels(stack: Stack) -> bool:
 
 def cudnn_reason(stack: Stack) -> str:
     release = stack.release
+    if "cuDNN" in stack.users_own:
+        return f"it goes with the project's pins, and {release} can load it"
     if stack.cudnn_version == release.cudnn:
         return f"{release} was built against it"
     if stack.choices.tested:

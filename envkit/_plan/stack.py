@@ -43,6 +43,7 @@ class Stack:
     cudnn: CudnnBuild | None = None
     ptxas: Toolkit | None = None
     problems: tuple[Finding, ...] = ()
+    users_own: frozenset[str] = frozenset()  # "CUDA" or "cuDNN", where a file's pin displaced ours
 
     @property
     def release(self) -> Release:

@@ -17,40 +17,20 @@ import rattler
 from rattler.exceptions import SolverError
 
 from envkit._engines.worker import UNSOLVABLE, bzip2
+from envkit._engines.worker.network import NO_BUILD, make_client, make_gateway
+from envkit._engines.worker.search import search
 from envkit._engines.worker.watch import Watch
 
 
-def make_client(request: dict[str, Any]) -> rattler.Client:
-    lines = [f"tls-no-verify = {json.dumps(not request['verify_tls'])}", "[mirrors]"]
-    lines += [f"{json.dumps(key)} = {json.dumps(urls)}" for key, urls in request["mirrors"].items()]
-    logins = {
-        host: {"BasicHTTP": {"username": name, "password": password}}
-        for host, (name, password) in request["logins"].items()
-    }
-    with tempfile.TemporaryDirectory() as folder:  # the client reads the file only once
-        if logins:
-            os.environ["RATTLER_AUTH_FILE"] = os.path.join(folder, "logins.json")
-            Path(os.environ["RATTLER_AUTH_FILE"]).write_text(json.dumps(logins), "utf-8")
-        return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
-
-
 async def solve(request: dict[str, Any], watch: Watch) -> list[dict[str, Any]]:
-    watch.awaited["the index"] = 0
-    action: Any = "force-cache-only" if request["offline"] else "cache-or-fetch"
-    gateway = rattler.Gateway(
-        cache_dir=request["cache"],
-        default_config=rattler.SourceConfig(cache_action=action),
-        client=make_client(request),
-    )
-    build: Any = getattr(rattler, "BuildString", str)("0")
     virtual = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), NO_BUILD)
         for name, version in request["virtual_packages"].items()
     ]
     records = await rattler.solve(
         request["channels"],
         request["specs"],
-        gateway=gateway,
+        gateway=make_gateway(request, watch),
         platforms=[request["platform"], "noarch"],
         virtual_packages=virtual,
         constraints=request["constraints"],
@@ -99,7 +79,7 @@ def main() -> int:
     watch = Watch()  # type: ignore[abstract]  # the other callbacks do nothing
     watch.exit_if_stalled(request["read_timeout"])
     try:
-        action: Any = {"solve": solve, "install": install}[request["action"]]
+        action: Any = {"solve": solve, "search": search, "install": install}[request["action"]]
         print(json.dumps(asyncio.run(action(request, watch))), flush=True)
     except BaseException as error:  # a Rust panic is no Exception
         print(error, file=sys.stderr, flush=True)

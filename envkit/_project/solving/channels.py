@@ -1,17 +1,14 @@
 """What the conda channels have. One search answers for a whole export; a solve tells of one gap."""
 
 import json
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 
 from packaging.version import Version
 
-from envkit import _child
-from envkit._engines.engine import failure, proxy_variables, tls_variables
-from envkit._engines.routes import routes
+from envkit._engines.engine import failure
+from envkit._engines.start_worker import start_worker
 from envkit._settings.settings import Settings
 
 
@@ -45,22 +42,9 @@ class Channels:
     def look_up(self, specs: Iterable[str]) -> None:
         if not (unknown := sorted(set(specs) - self._known.keys())):
             return
-        settings, conda = self._settings, self._settings.conda
-        request = {
-            "specs": unknown,
-            "platform": self._platform,
-            "python": str(self._python),
-            **routes(settings),
-            "verify_tls": conda.verifies_tls,
-            "read_timeout": conda.read_timeout,
-            "offline": settings.offline,
-            "cache": str(settings.cache.conda_indexes),
-        }
-        outcome = _child.run(
-            [sys.executable, Path(__file__).with_name("search_worker.py")],
-            env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
-            stdin=json.dumps(request),
-        )
+        query = {"specs": unknown, "platform": self._platform, "python": str(self._python)}
+        with start_worker(self._settings, None, action="search", **query) as wait:
+            outcome = wait()
         if outcome.status:
             raise failure("read the conda channels", outcome)
         for spec, rows in json.loads(outcome.stdout).items():

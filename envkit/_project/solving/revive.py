@@ -68,6 +68,7 @@ def _better_python(solver: Attempt, revival: Revival) -> Version | None:
 
 def _as_locked(stack: Stack, lock: Lock) -> Stack:
     """With the project's own CUDA and cuDNN, where those were kept."""
+    planned = stack
     toolkit = parse_version(lock.version_of("cudatoolkit") or "")
     if stack.toolkit and toolkit and stack.source == "conda":
         stack = replace(stack, toolkit=replace(stack.toolkit, version=minor_of(toolkit)))
@@ -76,4 +77,8 @@ def _as_locked(stack: Stack, lock: Lock) -> Stack:
         name = "cudnn" if stack.cudnn.source == "conda" else wheel
         if cudnn := parse_version(lock.version_of(name) or ""):
             stack = replace(stack, cudnn=replace(stack.cudnn, version=cudnn))
-    return stack
+    differs = {
+        "CUDA": stack.toolkit != planned.toolkit,
+        "cuDNN": stack.cudnn_version != planned.cudnn_version,
+    }
+    return replace(stack, users_own=frozenset(filter(differs.get, differs)))

@@ -1,26 +1,16 @@
-"""Lists the builds that match conda specs, in a process of its own like the engine's worker."""
+"""Listing the builds that match conda specs."""
 
-import asyncio
-import json
-import os
-import sys
 from typing import Any
 
 import rattler
 
-from envkit._engines.worker.__main__ import make_client
+from envkit._engines.worker.network import NO_BUILD, make_gateway
 from envkit._engines.worker.watch import Watch
 
 
-async def search(request: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    action: Any = "force-cache-only" if request["offline"] else "cache-or-fetch"
-    gateway = rattler.Gateway(
-        cache_dir=request["cache"],
-        default_config=rattler.SourceConfig(cache_action=action),
-        client=make_client(request),
-    )
+async def search(request: dict[str, Any], watch: Watch) -> dict[str, list[dict[str, Any]]]:
     specs = {text: rattler.MatchSpec(text) for text in request["specs"]}
-    sources = await gateway.query(
+    sources = await make_gateway(request, watch).query(
         request["channels"],
         [request["platform"], "noarch"],
         sorted({text.split()[0] for text in specs}),
@@ -29,8 +19,7 @@ async def search(request: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     by_name: dict[str, list[rattler.RepoDataRecord]] = {}
     for record in (record for records in sources for record in records):
         by_name.setdefault(record.name.normalized, []).append(record)
-    build: Any = getattr(rattler, "BuildString", str)("0")
-    python = rattler.PackageRecord("python", request["python"], build, 0, "noarch")
+    python = rattler.PackageRecord("python", request["python"], NO_BUILD, 0, "noarch")
     return {
         text: [
             describe(record, python)
@@ -50,20 +39,3 @@ def describe(record: rattler.RepoDataRecord, python: rattler.PackageRecord) -> d
         "is_python_package": bool(needs),
         "suits_python": all(rattler.MatchSpec(need).matches(python) for need in needs),
     }
-
-
-def main() -> int:
-    request = json.load(sys.stdin)
-    watch = Watch()  # type: ignore[abstract]  # none of its callbacks is used
-    watch.awaited["the index"] = 0
-    watch.exit_if_stalled(request["read_timeout"])
-    try:
-        print(json.dumps(asyncio.run(search(request))), flush=True)
-    except BaseException as error:  # a Rust panic is no Exception
-        print(error, file=sys.stderr, flush=True)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    os._exit(main())
