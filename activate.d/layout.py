@@ -21,21 +21,21 @@ if TYPE_CHECKING:
 WINDOWS = os.name == "nt"
 HERE = os.path.dirname(os.path.abspath(__file__))
 PREFIX = os.path.dirname(os.path.dirname(HERE))
-ROOT = os.path.join(PREFIX, "share", "envkit", "cuda")
+LAYOUT = os.path.join("share", "envkit", "cuda")
+ROOT = os.path.join(PREFIX, LAYOUT)
 STAMP = os.path.join(ROOT, "stamp")
 LIBDEVICE = os.path.join("nvvm", "libdevice", "libdevice.10.bc")
 FOLDERS = ("bin", "lib", os.path.dirname(LIBDEVICE))
+TOOLS = ("ptxas", "nvlink")
 
 if WINDOWS:
     SITE_PACKAGES = os.path.join(PREFIX, "Lib", "site-packages")
-    CONDA_ROOT = os.path.join(PREFIX, "Library")
-    LIBRARIES, EXE = "bin", ".exe"
+    LIBRARIES = "bin"
 else:
     SITE_PACKAGES = os.path.join(
         PREFIX, "lib", "python%d.%d" % sys.version_info[:2], "site-packages"
     )
-    CONDA_ROOT = PREFIX
-    LIBRARIES, EXE = "lib", ""
+    LIBRARIES = "lib"
 
 SHARED_LIBRARY = re.compile(r"\.(so[.\d]*|dll)$")
 CUDA_LIBRARY = re.compile(
@@ -87,43 +87,49 @@ def build(note=""):
         stamp.write(note + "\n")
 
 
-def wanted_links(manifest):
-    # type: (Dict[str, Any]) -> Dict[str, str]
-    """Each file of the layout, with the file that it stands for."""
-    roots = [CONDA_ROOT] + sorted(
-        glob.glob(os.path.join(glob.escape(SITE_PACKAGES), "nvidia", "*"))
+def wanted_links(manifest, prefix=PREFIX, site_packages=SITE_PACKAGES, windows=WINDOWS):
+    # type: (Dict[str, Any], str, str, bool) -> Dict[str, str]
+    """Each file of the layout, with the file that it stands for. `doctor` asks from outside."""
+    conda_root = os.path.join(prefix, "Library") if windows else prefix
+    roots = [conda_root] + sorted(
+        glob.glob(os.path.join(glob.escape(site_packages), "nvidia", "*"))
     )
     if manifest.get("cuda_source") == "wheel":
         roots.append(roots.pop(0))
-    offers = [offer for root in roots for offer in files_under(root)]
-    offers += [
-        (os.path.join(LIBRARIES, os.path.basename(path)), path)
-        for path in manifest.get("external_libraries", ())
-    ]
+    offers = [path for root in roots for path in files_under(root, root == conda_root, windows)]
+    offers += [os.path.join(prefix, path) for path in manifest.get("external_libraries", ())]
+    left_out = {os.path.join(prefix, path) for path in manifest.get("left_out", ())}
     links = {}  # type: Dict[str, str]
-    for name, source in offers:
-        if os.path.isfile(source) and not is_driver_or_stub(source):
-            links.setdefault(name, source)
-            if os.path.basename(name).startswith("libnvrtc.so."):
+    for source in offers:
+        if os.path.isfile(source) and not (source in left_out or is_driver_or_stub(source)):
+            links.setdefault(place_of(os.path.basename(source), windows), source)
+            if os.path.basename(source).startswith("libnvrtc.so."):
                 # cuDNN opens it by its bare name, which the wheels leave out.
-                links.setdefault(os.path.join(LIBRARIES, "libnvrtc.so"), source)
+                links.setdefault(place_of("libnvrtc.so", windows), source)
     return links
 
 
-def files_under(root):
-    # type: (str) -> Iterator[Tuple[str, str]]
+def place_of(name, windows):
+    # type: (str, bool) -> str
+    if name == os.path.basename(LIBDEVICE):
+        return LIBDEVICE
+    return os.path.join("bin" if windows or name in TOOLS else "lib", name)
+
+
+def files_under(root, is_conda, windows):
+    # type: (str, bool, bool) -> Iterator[str]
     """Where a conda prefix or one NVIDIA wheel may keep the files of the layout."""
-    folder = os.path.join(root, LIBRARIES)
+    folder = os.path.join(root, "bin" if windows else "lib")
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         # A wheel's folder is all CUDA. conda's also has OpenSSL, which breaks the system's ssh.
-        if SHARED_LIBRARY.search(name) and (root != CONDA_ROOT or CUDA_LIBRARY.match(name)):
-            yield os.path.join(LIBRARIES, name), os.path.join(folder, name)
-    yield LIBDEVICE, os.path.join(root, LIBDEVICE)
-    yield LIBDEVICE, os.path.join(folder, os.path.basename(LIBDEVICE))
-    for tool in ("ptxas", "nvlink"):
-        name = os.path.join("bin", tool + EXE)
-        if not leads_into_layout(os.path.join(root, name)):
-            yield name, os.path.join(root, name)
+        if SHARED_LIBRARY.search(name) and (not is_conda or CUDA_LIBRARY.match(name)):
+            yield os.path.join(folder, name)
+    yield os.path.join(root, LIBDEVICE)
+    yield os.path.join(folder, os.path.basename(LIBDEVICE))
+    for tool in TOOLS:
+        path = os.path.join(root, "bin", tool + ".exe" * windows)
+        if not leads_into_layout(path):
+            yield path
 
 
 def is_driver_or_stub(path):
@@ -137,7 +143,7 @@ def leads_into_layout(path):
     if not os.path.islink(path):
         return False
     target = os.path.join(os.path.dirname(path), os.readlink(path))
-    return os.path.normpath(target).startswith(ROOT + os.sep)
+    return os.sep + LAYOUT + os.sep in os.path.normpath(target)
 
 
 def offer_ptxas(available):

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 # Each after the libraries that it needs, so that none of those is taken from the system.
 LOAD_ORDER = (
-    "nvJitLink cudart nvrtc-builtins nvrtc cublasLt cublas cusparse cufft curand cusolver cupti "
-    "nccl cudnn cudnn_ops_infer cudnn_ops_train cudnn_cnn_infer cudnn_cnn_train cudnn_adv_infer "
-    "cudnn_adv_train cudnn_graph cudnn_ops cudnn_cnn cudnn_adv cudnn_heuristic cudnn_engines.*"
+    "stdc[+][+] z nvJitLink cudart nvrtc-builtins nvrtc cublasLt cublas cusparse cufft curand "
+    "cusolver cupti nccl cudnn cudnn_ops_infer cudnn_ops_train cudnn_cnn_infer cudnn_cnn_train "
+    "cudnn_adv_infer cudnn_adv_train cudnn_graph cudnn_ops cudnn_cnn cudnn_adv cudnn_heuristic "
+    "cudnn_engines.*"
 )
 
 

@@ -11,7 +11,7 @@ from envkit._machine.model import Gpu, Machine, host_platform
 
 
 def detect_machine() -> Machine:
-    driver, gpus = None, []
+    driver, gpus, fault = None, [], None
     try:
         pynvml.nvmlInit()
         try:
@@ -24,13 +24,15 @@ def detect_machine() -> Machine:
         if len(gpus) < len(installed):
             notes.append(_hidden_note(installed, gpus))
     except pynvml.NVMLError as error:
-        notes = _explain(error)
+        fault = _explain(error)
+        notes = [fault] if fault else []
     return Machine(
         platform=host_platform(),
         gpus=tuple(gpus),
         driver=driver,
         wsl="microsoft" in platform.release().lower(),
         notes=tuple(notes),
+        driver_fault=fault,
     )
 
 
@@ -72,12 +74,12 @@ def _hidden_note(installed: Sequence[tuple[str, Gpu]], visible: Sequence[Gpu]) -
     return note
 
 
-def _explain(error: pynvml.NVMLError) -> list[str]:
+def _explain(error: pynvml.NVMLError) -> str | None:
     if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
-        return []
+        return None
     if error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH:
-        return [
+        return (
             "The NVIDIA kernel module and its libraries are different versions, as after an "
             "upgrade. No program can use the GPU until you reboot."
-        ]
-    return [f"The NVIDIA driver is installed but does not answer ({error}). Try `nvidia-smi`."]
+        )
+    return f"The NVIDIA driver is installed but does not answer ({error}). Try `nvidia-smi`."

@@ -31,6 +31,7 @@ class Machine:
     driver: str | None = None
     wsl: bool = False
     notes: tuple[str, ...] = ()
+    driver_fault: str | None = None  # why a driver that is installed does not work
 
     def __str__(self) -> str:
         parts = [*map(str, dict.fromkeys(self.gpus))] or ["no GPU"]

@@ -18,7 +18,10 @@ class Manifest:
     recipe: str | None = None
     cuda_source: str = "conda"
     variables: Mapping[str, str] = field(default_factory=dict)
+    # Files for the layout that it would not find by itself: libraries, libdevice and ptxas.
     external_libraries: tuple[str, ...] = ()
+    # Files that it would find and must not take, relative to the prefix.
+    left_out: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan) -> "Manifest":
@@ -45,6 +48,7 @@ def read_manifest(prefix: Path) -> Manifest | None:
                 "Upgrade envkit.",
             )
         stored["external_libraries"] = tuple(stored["external_libraries"])
+        stored["left_out"] = tuple(stored.get("left_out", ()))
         return Manifest(**{each.name: stored[each.name] for each in fields(Manifest)})
     except (ValueError, KeyError, TypeError) as error:
         raise EnvkitError(
