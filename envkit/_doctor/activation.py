@@ -1,0 +1,153 @@
+"""The variables that a program would have in the active environment, and who set each."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from envkit._doctor import hooks
+from envkit._doctor.layout import layout_links
+from envkit._doctor.model import Activation, Entry, Environment, Setting
+from envkit._doctor.xla_flags import DATA_DIR, names_a_file
+from envkit._hooks.files import LAYOUT, hook_path
+from envkit._prefix.launch import activation_variables
+from envkit._prefix.manifest import Manifest
+
+ENVKIT = "envkit's hook"
+ACTIVATION = "activation"
+_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+_WATCHED = (*_PATHS, "XLA_FLAGS", "CUDA_HOME", "CUDA_ROOT", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
+_START_UP_FILES = (
+    *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
+    *(".cshrc", ".tcshrc", ".config/fish/config.fish"),
+)
+_OUR_FLAG = re.compile(rf""" ?--{DATA_DIR}=(['"])[^=]*?share[/\\]+envkit[/\\]+cuda\1""")
+_WINDOWS_FOLDERS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts")
+
+
+def read_activation(
+    environment: Environment, manifest: Manifest | None, *, assume_hooks: bool = False
+) -> Activation:
+    trail = _Trail()
+    start = _before_activation(environment.prefix)
+    trail.step(start, None)
+    start |= _prefix_variables(environment, start)
+    trail.step(start, ACTIVATION)
+    scripts = hooks.other_hooks(environment)
+    states = hooks.run_hooks(scripts, start, _WATCHED)
+    for script, state in zip(scripts, states, strict=False):
+        trail.step(state, str(script))
+
+    status = "on" if assume_hooks else _hook_status(environment)
+    links = {}
+    if status == "on":
+        manifest = manifest or Manifest()
+        links = layout_links(environment, manifest)
+        # conda runs hooks in the order of their names.
+        later = {str(each) for each in scripts if environment.is_conda and each.stem > "envkit"}
+        trail.add_layout(environment, links, later)
+        defaults = {name: Setting(value, ENVKIT) for name, value in manifest.variables.items()}
+        trail.variables = defaults | trail.variables
+    return Activation(
+        variables=trail.variables,
+        paths={name: tuple(entries) for name, entries in trail.paths.items()},
+        hooks=status,
+        links=links,
+        added_flag=trail.added_flag,
+        failed_hook=scripts[len(states)] if len(states) < len(scripts) else None,
+    )
+
+
+class _Trail:
+    """Variables through the steps of activation, each part credited to the step that added it."""
+
+    def __init__(self) -> None:
+        self.variables: dict[str, Setting] = {}
+        self.added_flag = ""
+        self.paths: dict[str, list[Entry]] = {}
+
+    def step(self, values: Mapping[str, str], origin: str | None) -> None:
+        for name in _WATCHED:
+            value, old = values.get(name, ""), self.variables.pop(name, None)
+            if name in _PATHS:
+                folders = value.split(os.pathsep) if value else []
+                before = [entry.folder for entry in self.paths.get(name, ())]
+                known = {entry.folder: entry for entry in self.paths.get(name, ())}
+                # A second copy comes from a hook that has already run in this shell.
+                self.paths[name] = [
+                    known[folder]
+                    if 0 < before.count(folder) >= folders.count(folder)
+                    else Entry(folder, origin or _shell_origin(name, folder))
+                    for folder in folders
+                ]
+            elif old and old.value == value:
+                self.variables[name] = old
+            elif value:
+                self.variables[name] = Setting(value, origin or _shell_origin(name))
+
+    def add_layout(
+        self, environment: Environment, links: Mapping[Path, Path], later: set[str]
+    ) -> None:
+        libraries = self.paths[environment.library_variable]
+        place = next((i for i, each in enumerate(libraries) if each.origin not in later), 0)
+        libraries.insert(place, Entry(str(environment.layout_libraries), ENVKIT))
+        # The shim renews these two at the framework's import, whatever a later hook did.
+        self.paths["PATH"].insert(0, Entry(str(environment.layout / "bin"), ENVKIT))
+        flags = self.variables.get("XLA_FLAGS", Setting("", ENVKIT))
+        if any(link.suffix == ".bc" for link in links) and not names_a_file(flags.value):
+            ours = str(environment.layout).replace("\\", "\\\\").replace('"', '\\"')
+            self.added_flag = f' --{DATA_DIR}="{ours}"'
+            self.variables["XLA_FLAGS"] = Setting(flags.value + self.added_flag, flags.origin)
+
+
+def _before_activation(prefix: Path) -> dict[str, str]:
+    """This process's variables, less what envkit's hooks or another active environment added."""
+    variables = dict(os.environ)
+    active = [variables.pop(name, "") for name in ("CONDA_PREFIX", "VIRTUAL_ENV")]
+    others = [each for each in active if each and Path(each).resolve() != prefix.resolve()]
+
+    def is_foreign(folder: Path) -> bool:
+        in_another = any(map(folder.is_relative_to, others)) and not folder.is_relative_to(prefix)
+        return in_another or folder.parent.match(str(LAYOUT))
+
+    for name in ("PATH", "LD_LIBRARY_PATH"):
+        if value := variables.get(name):
+            kept = [each for each in value.split(os.pathsep) if not is_foreign(Path(each))]
+            variables[name] = os.pathsep.join(kept)
+    if "XLA_FLAGS" in variables:
+        variables["XLA_FLAGS"] = _OUR_FLAG.sub("", variables["XLA_FLAGS"])
+    if "_ENVKIT_PYTHONNOUSERSITE" in variables:
+        variables.pop("PYTHONNOUSERSITE", None)
+    return variables
+
+
+def _prefix_variables(environment: Environment, start: Mapping[str, str]) -> dict[str, str]:
+    prefix = environment.prefix
+    folders = [prefix / ("Scripts" if environment.is_windows else "bin")]
+    if environment.is_windows and environment.is_conda:
+        folders = [prefix / name for name in _WINDOWS_FOLDERS]
+    path = [*map(str, folders), start.get("PATH") or os.defpath]
+    is_active = str(folders[0]) in path[-1].split(os.pathsep)
+    return activation_variables(prefix) | {"PATH": path[-1] if is_active else os.pathsep.join(path)}
+
+
+def _hook_status(environment: Environment) -> Literal["on", "disabled", "absent"]:
+    suffix = "bat" if environment.is_windows else "sh"
+    hook = environment.prefix / hook_path("activate", suffix, venv=not environment.is_conda)
+    if not hook.exists():
+        return "absent"
+    return "on" if os.getenv("ENVKIT_DISABLE", "") in ("", "0") else "disabled"
+
+
+def _shell_origin(variable: str, folder: str = "") -> str:
+    """The line of a start-up file that sets it, where one plainly does."""
+    if variable != "PATH" or "cuda" in folder.lower():
+        for path in (Path.home() / name for name in _START_UP_FILES):
+            with contextlib.suppress(OSError):
+                lines = path.read_text("utf-8", errors="replace").splitlines()
+                for number, line in enumerate(lines, 1):
+                    if re.match(rf"[^#]*\b{variable}[= ]", line) and folder in line:
+                        return f"{path}, line {number}"
+    return "your shell"

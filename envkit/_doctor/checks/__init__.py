@@ -1,0 +1,1 @@
+"""Pure functions from an examination to findings. Each module offers `check`."""

@@ -1,0 +1,122 @@
+"""Would an import get Python packages that the framework can work with?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from envkit._doctor.commands import fix_command
+from envkit._doctor.model import Build, Examination, Package
+from envkit._findings import Code, Finding, Severity
+from envkit._recipes.catalog import Catalog
+
+# Those whose new versions stop an import. Other packages only break a feature.
+VITAL: dict[str, Code] = {"numpy": "numpy-too-new", "protobuf": "protobuf-too-new"}
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Limit:
+    requirement: Requirement
+    reason: str
+    is_proven: bool  # seen to break, rather than only declared
+
+
+def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
+    broken = [*broken_limits(examination)]
+    for package, build, limit in broken:
+        is_fatal = package.name in VITAL and (limit.is_proven or _is_later_major(package, limit))
+        yield Finding(
+            code=VITAL.get(package.name, "dependency-too-new"),
+            severity="error" if is_fatal else "warning",
+            message=f"{build.release} needs {package.name}{limit.requirement.specifier}, and this "
+            f"is {package.version}: {limit.reason}.",
+            evidence=str(package.metadata),
+            fix=fix_command(examination),
+        )
+    yield from _shadowing(examination, {package.name for package, _, _ in broken})
+
+
+def builds_of(examination: Examination) -> list[Build]:
+    return [*(runtime.build for runtime in examination.runtimes), *examination.cpu_builds]
+
+
+def limits_of(build: Build) -> list[Limit]:
+    caps = [Limit(cap.requirement, cap.reason, True) for cap in build.release.caps]
+    declared = (each for each in build.requires if each.name in VITAL)
+    return caps + [Limit(each, "that is its own requirement", False) for each in declared]
+
+
+def broken_limits(examination: Examination) -> Iterator[tuple[Package, Build, Limit]]:
+    for build in builds_of(examination):
+        seen = set()
+        for limit in limits_of(build):
+            package = examination.packages.get(limit.requirement.name)
+            # conda-forge patches and rebuilds, so its solver knows better than the wheels' limits.
+            if (
+                not package
+                or package.name in seen
+                or (package.from_conda and build.package.from_conda)
+            ):
+                continue
+            if any(package.version >= bound for bound in _exceeded(package, limit)):
+                seen.add(package.name)
+                yield package, build, limit
+
+
+def _exceeded(package: Package, limit: Limit) -> list[Version]:
+    return [
+        Version(each.version.removesuffix(".*"))
+        for each in limit.requirement.specifier
+        if each.operator in ("<", "<=", "==", "~=")
+        and not each.contains(package.version, prereleases=True)
+    ]
+
+
+def _is_later_major(package: Package, limit: Limit) -> bool:
+    return any(package.version.major > bound.major for bound in _exceeded(package, limit))
+
+
+def intruders(examination: Examination) -> list[Package]:
+    """Packages from outside that hide another version, and frameworks that are only outside."""
+    frameworks = {build.package.name for build in builds_of(examination)}
+    return [
+        package
+        for name, package in examination.packages.items()
+        if package.site in ("user", "PYTHONPATH")
+        and (
+            name in frameworks or examination.shadowed.get(name, package).version != package.version
+        )
+    ]
+
+
+def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
+    critical = broken | {build.package.name for build in builds_of(examination)}
+    for site in ("user", "PYTHONPATH"):
+        found = [each for each in intruders(examination) if each.site == site]
+        if not found:
+            continue
+        found.sort(key=lambda package: package.name not in critical)
+        own = examination.shadowed
+        lines = [
+            f"{each} hides {own[each.name].version}"
+            if each.name in own
+            else f"{each} is only there"
+            for each in found[:_LISTED]
+        ]
+        lines += [f"and {len(found) - _LISTED} more"] * (len(found) > _LISTED)
+        severity: Severity = "error" if found[0].name in critical & own.keys() else "warning"
+        fix = fix_command(examination)
+        if site == "PYTHONPATH":
+            fix = "Take that folder off PYTHONPATH."
+        elif any(each.name not in own for each in found):
+            fix = "Set PYTHONNOUSERSITE=1, and install the framework into the environment itself."
+        yield Finding(
+            code="user-site-shadowing",
+            severity=severity,
+            message=f"Python imports packages from {found[0].metadata.parent} ahead of the "
+            "environment's own.",
+            evidence="\n".join(lines),
+            fix=fix,
+        )

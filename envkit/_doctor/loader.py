@@ -1,0 +1,167 @@
+"""What the dynamic loader would find, by the rules of ld.so(8) or of LoadLibrary."""
+
+import contextlib
+import functools
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envkit._doctor.activation import ENVKIT
+from envkit._doctor.model import Activation, Build, Entry, Environment, Library, Package
+from envkit._doctor.versions import describe
+from envkit._elf import Elf
+from envkit._machine import libraries
+from envkit._pe import Pe
+
+LIBSTDCXX = "libstdc++.so.6"
+ZLIBS = ("libz.so.1", "zlibwapi.dll")
+DRIVERS = ("libcuda.so.1", "nvcuda.dll")
+_FRAMEWORK_LIBRARY = re.compile(r"(lib)?(tensorflow|torch|c10)")
+_DEFAULT_FOLDERS = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64")
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    path: Path  # as it was found: $ORIGIN does not follow links
+    binary: Elf | Pe
+
+
+def load(
+    build: Build, environment: Environment, activation: Activation, packages: Mapping[str, Package]
+) -> dict[str, Library]:
+    """Every library of the GPU stack that importing the framework and finding a GPU would seek."""
+    loader = _Loader(build, environment, activation, packages)
+    python = Path(os.path.realpath(environment.prefix / "bin" / "python"))
+    chain: list[_Loaded] = []
+    for path in (python, *build.binaries):
+        if binary := libraries.read_library(path):
+            chain.insert(0, _Loaded(path, binary))
+            loader.follow(chain, None)
+    for name in (*build.opens, DRIVERS[environment.is_windows]):
+        loader.open(name, chain, None)
+    return loader.outcome()
+
+
+class _Loader:
+    def __init__(
+        self,
+        build: Build,
+        environment: Environment,
+        activation: Activation,
+        packages: Mapping[str, Package],
+    ) -> None:
+        self._environment, self._activation, self._packages = environment, activation, packages
+        self._first = [*_preloaded(build, environment, activation)]
+        self._links = {self._key(link): target for link, target in activation.links.items()}
+        self._results: dict[str, Library] = {}
+        self._binaries: dict[str, Elf | Pe] = {}
+
+    def follow(self, chain: Sequence[_Loaded], needed_by: str | None) -> None:
+        """Load what the first of the chain needs. The rest are those that led to it."""
+        self._binaries.setdefault(chain[0].path.name, chain[0].binary)
+        for name in filter(_matters, chain[0].binary.needed):
+            self.open(name, chain, needed_by)
+
+    def open(self, name: str, chain: Sequence[_Loaded], needed_by: str | None) -> None:
+        if self._key(name) in map(self._key, self._results):
+            return  # a name is loaded once
+        self._results[name] = Library(name=name, needed_by=needed_by)
+        for place in self._places(name, chain):
+            path = Path(place.folder, name)
+            target = self._links.get(self._key(os.path.normpath(path)), path)
+            if binary := libraries.read_library(target):
+                is_cuda = libraries.is_cuda_library(name)
+                is_true = not is_cuda or libraries.is_named_truly(name, binary)
+                self._results[name] = replace(
+                    self._results[name],
+                    file=describe(_tidy(target), self._packages),
+                    through=place,
+                    true_name=None if is_true else binary.soname,
+                    is_stub=libraries.is_stub(target),
+                )
+                longer = [_Loaded(path, binary), *chain]
+                self.follow(longer, name if is_cuda else needed_by)
+                for part in libraries.parts_of(target) if is_true else ():
+                    self.open(part, longer, name)
+                return
+
+    def outcome(self) -> dict[str, Library]:
+        found = {
+            name: each for name, each in self._results.items() if not _FRAMEWORK_LIBRARY.match(name)
+        }
+        if isinstance(cxx := self._binaries.get(LIBSTDCXX), Elf) and cxx.defines:
+            lacks = [
+                (version, name)
+                for name, binary in self._binaries.items()
+                if isinstance(binary, Elf)
+                for version in sorted(binary.needs_of_libstdcxx - cxx.defines)
+            ]
+            found[LIBSTDCXX] = replace(found[LIBSTDCXX], lacks=tuple(lacks))
+        return found
+
+    def _key(self, name: str | Path) -> str:
+        return str(name).lower() if self._environment.is_windows else str(name)
+
+    def _places(self, name: str, chain: Sequence[_Loaded]) -> Iterator[Entry]:
+        yield from self._first
+        variable = self._environment.library_variable
+        if self._environment.is_windows:
+            # PyTorch adds its own folder; for the others, only PATH is searched.
+            own = [each.path.parent for each in chain if each.path.parent.match("torch/lib")]
+            system = Path(os.getenv("SYSTEMROOT", "C:/Windows"), "System32")
+            for folder in (*own, self._environment.prefix, system):
+                yield Entry(str(folder), "Windows' search order")
+            yield from self._activation.paths[variable]
+            return
+        runpath = [*_expanded(chain[0], "runpath")] if chain else []
+        for loaded in () if runpath else chain:
+            if not any(_expanded(loaded, "runpath")):
+                yield from _expanded(loaded, "rpath")
+        yield from self._activation.paths[variable]
+        yield from runpath
+        yield from (Entry(folder, "ld.so.cache") for folder in _system_cache().get(name, ()))
+        yield from (Entry(folder, "the loader's defaults") for folder in _DEFAULT_FOLDERS)
+
+
+def _matters(name: str) -> bool:
+    is_named = name.lower() in (LIBSTDCXX, *ZLIBS, *DRIVERS)
+    return is_named or libraries.is_cuda_library(name) or bool(_FRAMEWORK_LIBRARY.match(name))
+
+
+def _preloaded(build: Build, environment: Environment, activation: Activation) -> Iterator[Entry]:
+    """Folders whose libraries Python code loads by path, so that no search takes place."""
+    ours = Entry(str(environment.layout_libraries), ENVKIT)
+    is_displaced = activation.paths[environment.library_variable][:1] != (ours,)
+    if activation.hooks == "on" and is_displaced and build.release.framework.name != "torch":
+        yield ours  # by the shim
+    if build.preloads_wheels:
+        for folder in sorted(build.package.metadata.parent.glob("nvidia/*/lib")):
+            yield Entry(str(folder), build.release.framework.title)
+
+
+def _expanded(loaded: _Loaded, kind: str) -> Iterator[Entry]:
+    for folder in getattr(loaded.binary, kind, ()):
+        origin = str(loaded.path.parent)
+        folder = folder.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", origin)
+        yield Entry(folder, f"the {kind.upper()} of {loaded.path.name}")
+
+
+def _tidy(path: Path) -> Path:
+    """Without `..`, unless a link makes that another file."""
+    short = Path(os.path.abspath(path))
+    return short if short.exists() and short.samefile(path) else path.resolve()
+
+
+@functools.cache
+def _system_cache() -> dict[str, list[str]]:
+    folders: dict[str, list[str]] = {}
+    if ldconfig := shutil.which("ldconfig", path=f"/sbin:/usr/sbin:{os.defpath}"):
+        with contextlib.suppress(OSError):
+            listing = os.fsdecode(subprocess.run([ldconfig, "-p"], capture_output=True).stdout)
+            for name, path in re.findall(r"(?m)^\t(\S+) .* => (.*)$", listing):
+                folders.setdefault(name, []).append(os.path.dirname(path))
+    return folders
