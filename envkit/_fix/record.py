@@ -1,0 +1,66 @@
+"""The undo record: what one repair changed. docs/repair.md describes the format."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Literal
+
+from envkit._errors import EnvkitError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageChange:
+    name: str
+    source: Literal["conda", "pip"]
+    before: str | None
+    after: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    path: str
+    existed: bool
+    # For envkit's own text files, to notice a later edit: the result, and any text appended.
+    sha256: str | None = None
+    appended: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    finished: bool
+    packages: tuple[PackageChange, ...]
+    receipts: tuple[str, ...]
+    files: tuple[FileChange, ...]
+    folders: tuple[str, ...]
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+
+
+def read_record(path: Path) -> Record:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise EnvkitError(
+                f"{path} has format {stored['format']}, and this envkit reads up to {FORMAT}.",
+                "Upgrade envkit.",
+            )
+        record = Record(
+            finished=stored["finished"],
+            packages=tuple(PackageChange(**each) for each in stored["packages"]),
+            receipts=tuple(stored["receipts"]),
+            files=tuple(FileChange(**each) for each in stored["files"]),
+            folders=tuple(stored["folders"]),
+        )
+        for name in (*record.folders, *(each.path for each in record.files)):
+            if PureWindowsPath(name).anchor or ".." in PurePosixPath(name).parts:
+                raise ValueError(f"{name} is outside the environment")
+    except (ValueError, KeyError, TypeError) as error:
+        raise EnvkitError(
+            f"{path} is damaged: {error}.",
+            f"Delete {path.parent} to give up undoing that repair.",
+        ) from error
+    return record
