@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,6 @@ from envkit._prefix.launch import activation_variables
 from envkit._prefix.manifest import Manifest
 
 ENVKIT = "envkit's hook"
-ACTIVATION = "activation"
 _PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _WATCHED = (*_PATHS, "XLA_FLAGS", "CUDA_HOME", "CUDA_ROOT", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
 _START_UP_FILES = (
@@ -30,12 +29,18 @@ _WINDOWS_FOLDERS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin
 def read_activation(
     environment: Environment, manifest: Manifest | None, *, assume_hooks: bool = False
 ) -> Activation:
-    trail = _Trail()
-    start = _before_activation(environment.prefix)
-    trail.step(start, None)
-    start |= _prefix_variables(environment, start)
-    trail.step(start, ACTIVATION)
     scripts = hooks.other_hooks(environment)
+    trail = _Trail(environment.prefix, scripts)
+    configured = activation_variables(environment.prefix)
+    start = _before_activation(environment.prefix)
+    start = {
+        name: value for name, value in start.items() if name == "PATH" or name not in configured
+    }
+    trail.step(start, None)
+    start["PATH"] = _activated_path(environment, start.get("PATH") or os.defpath)
+    trail.step(start, "activation")
+    start = configured | start
+    trail.step(start, "`conda env config vars`")
     states = hooks.run_hooks(scripts, start, _WATCHED)
     for script, state in zip(scripts, states, strict=False):
         trail.step(state, str(script))
@@ -63,7 +68,10 @@ def read_activation(
 class _Trail:
     """Variables through the steps of activation, each part credited to the step that added it."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: Path, scripts: Sequence[Path]) -> None:
+        self._prefix = prefix
+        # The hooks too, as they have already run in a shell where the environment is active.
+        self._sources = [*scripts, *(Path.home() / name for name in _START_UP_FILES)]
         self.variables: dict[str, Setting] = {}
         self.added_flag = ""
         self.paths: dict[str, list[Entry]] = {}
@@ -79,13 +87,13 @@ class _Trail:
                 self.paths[name] = [
                     known[folder]
                     if 0 < before.count(folder) >= folders.count(folder)
-                    else Entry(folder, origin or _shell_origin(name, folder))
+                    else Entry(folder, origin or self._source_of(name, folder))
                     for folder in folders
                 ]
             elif old and old.value == value:
                 self.variables[name] = old
             elif value:
-                self.variables[name] = Setting(value, origin or _shell_origin(name))
+                self.variables[name] = Setting(value, origin or self._source_of(name))
 
     def add_layout(
         self, environment: Environment, links: Mapping[Path, Path], later: set[str]
@@ -100,6 +108,17 @@ class _Trail:
             ours = str(environment.layout).replace("\\", "\\\\").replace('"', '\\"')
             self.added_flag = f' --{DATA_DIR}="{ours}"'
             self.variables["XLA_FLAGS"] = Setting(flags.value + self.added_flag, flags.origin)
+
+    def _source_of(self, variable: str, folder: str = "") -> str:
+        """The line of a script that sets it, where one plainly does."""
+        for path in self._sources if variable != "PATH" or "cuda" in folder.lower() else ():
+            with contextlib.suppress(OSError):
+                text = path.read_text("utf-8", errors="replace")
+                text = re.sub(r"\$\{?CONDA_PREFIX\}?", lambda _: str(self._prefix), text)
+                for number, line in enumerate(text.splitlines(), 1):
+                    if re.match(rf"[^#]*\b{variable}[= ]", line) and folder in line:
+                        return f"{path}, line {number}"
+        return "your shell"
 
 
 def _before_activation(prefix: Path) -> dict[str, str]:
@@ -123,14 +142,13 @@ def _before_activation(prefix: Path) -> dict[str, str]:
     return variables
 
 
-def _prefix_variables(environment: Environment, start: Mapping[str, str]) -> dict[str, str]:
-    prefix = environment.prefix
-    folders = [prefix / ("Scripts" if environment.is_windows else "bin")]
+def _activated_path(environment: Environment, path: str) -> str:
+    names: Sequence[str] = ["Scripts" if environment.is_windows else "bin"]
     if environment.is_windows and environment.is_conda:
-        folders = [prefix / name for name in _WINDOWS_FOLDERS]
-    path = [*map(str, folders), start.get("PATH") or os.defpath]
-    is_active = str(folders[0]) in path[-1].split(os.pathsep)
-    return activation_variables(prefix) | {"PATH": path[-1] if is_active else os.pathsep.join(path)}
+        names = _WINDOWS_FOLDERS
+    folders = [str(environment.prefix / name) for name in names]
+    is_active = folders[0] in path.split(os.pathsep)
+    return path if is_active else os.pathsep.join([*folders, path])
 
 
 def _hook_status(environment: Environment) -> Literal["on", "disabled", "absent"]:
@@ -139,15 +157,3 @@ def _hook_status(environment: Environment) -> Literal["on", "disabled", "absent"
     if not hook.exists():
         return "absent"
     return "on" if os.getenv("ENVKIT_DISABLE", "") in ("", "0") else "disabled"
-
-
-def _shell_origin(variable: str, folder: str = "") -> str:
-    """The line of a start-up file that sets it, where one plainly does."""
-    if variable != "PATH" or "cuda" in folder.lower():
-        for path in (Path.home() / name for name in _START_UP_FILES):
-            with contextlib.suppress(OSError):
-                lines = path.read_text("utf-8", errors="replace").splitlines()
-                for number, line in enumerate(lines, 1):
-                    if re.match(rf"[^#]*\b{variable}[= ]", line) and folder in line:
-                        return f"{path}, line {number}"
-    return "your shell"

@@ -49,7 +49,7 @@ def find_builds(
     for framework, names in DISTRIBUTIONS.items():
         if package := next((packages[name] for name in names if name in packages), None):
             stated = _READERS[framework](package, packages)
-            nearest = _nearest_release(catalog, framework, package.version, environment.platform)
+            nearest = nearest_release(catalog, framework, package.version, environment.platform)
             builds.append(_build(catalog, environment, package, nearest, stated))
     return builds
 
@@ -64,7 +64,7 @@ def toolkit_for(catalog: Catalog, cuda: Version) -> Toolkit | None:
     )
 
 
-def _nearest_release(catalog: Catalog, framework: str, version: Version, platform: str) -> Release:
+def nearest_release(catalog: Catalog, framework: str, version: Version, platform: str) -> Release:
     known = [each for each in catalog.releases if each.framework.name == framework]
     known = [each for each in known if each.platform == platform] or [
         each for each in known if each.platform == "linux-64"
@@ -81,6 +81,7 @@ def _build(
     is_gpu = stated.is_gpu
     if is_gpu is None:
         is_gpu = package.name == nearest.dist or package.name.endswith("-gpu")
+    is_gpu = is_gpu and not environment.platform.startswith("osx")
     cuda = stated.cuda or _conda_cuda(environment, package)
     if not cuda or (nearest.cuda and cuda.release == (nearest.cuda.major,)):
         cuda = nearest.cuda
@@ -92,13 +93,14 @@ def _build(
         is_default = cuda == nearest.cuda and not package.from_conda and not package.version.local
         if is_default and cudnn and nearest.cudnn and cudnn.major == nearest.cudnn.major:
             cudnn = max(cudnn, nearest.cudnn)  # the files give only the major
+        platform = "win-64" if environment.is_windows else "linux-64"  # also for Arm's file names
         is_listed = is_default and nearest.minor == release.minor
         release = replace(
             release,
-            platform=environment.platform,
+            platform=platform,
             cuda=toolkit.version if toolkit else cuda,
             cudnn=cudnn,
-            libraries=_libraries(nearest, cuda, cudnn, toolkit, environment.platform),
+            libraries=_libraries(nearest, cuda, cudnn, toolkit, platform),
             machine_code=stated.machine_code or (nearest.machine_code if is_listed else ()),
             ptx=stated.ptx or (nearest.ptx if is_listed else ()),
         )

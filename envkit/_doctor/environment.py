@@ -31,6 +31,7 @@ def read_environment(prefix: Path) -> Environment:
         system_sites = _system_sites(Path(settings.get("home", "")), python)
     return Environment(
         prefix=prefix,
+        real_prefix=prefix.resolve(),
         platform="win-64" if is_windows else host_platform(),
         python=python,
         site_packages=prefix / "Lib" / "site-packages" if is_windows else site_packages,

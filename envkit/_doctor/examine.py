@@ -94,7 +94,7 @@ def _runtime(
     if build.release.has_xla:
         libdevice, ptxas = compiler.find_tools(build, environment, activation, flags, packages)
     sought = {*libraries, compiler.LIBDEVICE.name, compiler.ptxas_name(environment)}
-    outside = [each for each in folders if not each.is_relative_to(environment.prefix.resolve())]
+    outside = [each for each in folders if not environment.holds(each)]
     is_complete = all(each.is_usable or each.name in loader.DRIVERS for each in libraries.values())
     own_folders = dict.fromkeys(path.parent for path in offered)
     return Runtime(

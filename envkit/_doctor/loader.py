@@ -13,7 +13,7 @@ from pathlib import Path
 from envkit._doctor.activation import ENVKIT
 from envkit._doctor.model import Activation, Build, Entry, Environment, Library, Package
 from envkit._doctor.versions import describe
-from envkit._elf import Elf
+from envkit._elf import Elf, read_elf
 from envkit._machine import libraries
 from envkit._pe import Pe
 
@@ -35,14 +35,13 @@ def load(
 ) -> dict[str, Library]:
     """Every library of the GPU stack that importing the framework and finding a GPU would seek."""
     loader = _Loader(build, environment, activation, packages)
-    python = Path(os.path.realpath(environment.prefix / "bin" / "python"))
     chain: list[_Loaded] = []
-    for path in (python, *build.binaries):
+    for path in build.binaries:
         if binary := libraries.read_library(path):
             chain.insert(0, _Loaded(path, binary))
             loader.follow(chain, None)
     for name in (*build.opens, DRIVERS[environment.is_windows]):
-        loader.open(name, chain, None)
+        loader.open(name, chain, None, by_dlopen=True)
     return loader.outcome()
 
 
@@ -59,6 +58,8 @@ class _Loader:
         self._links = {self._key(link): target for link, target in activation.links.items()}
         self._results: dict[str, Library] = {}
         self._binaries: dict[str, Elf | Pe] = {}
+        python = Path(os.path.realpath(environment.prefix / "bin" / "python"))
+        self._program = [_Loaded(python, elf)] if (elf := read_elf(python)) else []
 
     def follow(self, chain: Sequence[_Loaded], needed_by: str | None) -> None:
         """Load what the first of the chain needs. The rest are those that led to it."""
@@ -66,7 +67,7 @@ class _Loader:
         for name in filter(_matters, chain[0].binary.needed):
             self.open(name, chain, needed_by)
 
-    def open(self, name: str, chain: Sequence[_Loaded], needed_by: str | None) -> None:
+    def open(self, name: str, chain: Sequence[_Loaded], needed_by: str | None, *, by_dlopen: bool = False) -> None:
         if self._key(name) in map(self._key, self._results):
             return  # a name is loaded once
         self._results[name] = Library(name=name, needed_by=needed_by)
@@ -83,10 +84,12 @@ class _Loader:
                     true_name=None if is_true else binary.soname,
                     is_stub=libraries.is_stub(target),
                 )
-                longer = [_Loaded(path, binary), *chain]
+                # The RPATH of a caller of dlopen does not pass to what the library needs.
+                inherits = not by_dlopen or self._environment.is_windows
+                longer = [_Loaded(path, binary), *(chain if inherits else ())]
                 self.follow(longer, name if is_cuda else needed_by)
                 for part in libraries.parts_of(target) if is_true else ():
-                    self.open(part, longer, name)
+                    self.open(part, longer, name, by_dlopen=True)
                 return
 
     def outcome(self) -> dict[str, Library]:
@@ -117,6 +120,7 @@ class _Loader:
                 yield Entry(str(folder), "Windows' search order")
             yield from self._activation.paths[variable]
             return
+        chain = [*chain, *self._program]
         runpath = [*_expanded(chain[0], "runpath")] if chain else []
         for loaded in () if runpath else chain:
             if not any(_expanded(loaded, "runpath")):

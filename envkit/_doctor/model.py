@@ -26,12 +26,16 @@ class CondaRecord:
 @dataclass(frozen=True, kw_only=True)
 class Environment:
     prefix: Path
+    real_prefix: Path
     platform: str
     python: Version | None
     site_packages: Path | None
     is_conda: bool
     conda: Mapping[str, CondaRecord]
     system_sites: tuple[Path, ...] | None  # None for a virtual environment that is isolated
+
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.prefix) or path.is_relative_to(self.real_prefix)
 
     @property
     def is_windows(self) -> bool:
@@ -106,9 +110,10 @@ class Build:
 
 @dataclass(frozen=True, kw_only=True)
 class File:
-    """A library, ptxas or libdevice, where it really lies."""
+    """A library, ptxas or libdevice."""
 
     path: Path
+    real: Path  # with links followed
     version: Version | None = None
 
     def __str__(self) -> str:
@@ -158,6 +163,12 @@ class Runtime:
     def cudnn(self) -> Library | None:
         return self.library("cudnn")
 
+    def rival_of(self, file: File) -> File | None:
+        """The environment's own copy. A libdevice among the libraries was never in the running."""
+        own = self.own.get(file.path.name)
+        is_loose = own and own.path.suffix == ".bc" and own.path.parent.name != "libdevice"
+        return None if is_loose else own
+
     def library(self, stem: str) -> Library | None:
         names = (f"lib{stem}.so", f"{stem}64_")
         return next((each for each in self.libraries.values() if each.name.startswith(names)), None)
@@ -178,3 +189,7 @@ class Examination:
     flags_file: str | None  # the text of the file that XLA_FLAGS names
     whole_lib_folders: Mapping[Entry, tuple[str, ...]]  # with the system libraries they replace
     cuda_roots: tuple[str, ...]
+
+    @property
+    def builds(self) -> list[Build]:
+        return [*(runtime.build for runtime in self.runtimes), *self.cpu_builds]

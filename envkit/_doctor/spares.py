@@ -56,7 +56,7 @@ def find_spares(
 
     runtimes = [each.file.path for each in loaded.values() if each.file and each.is_usable]
     for path in (*found.values(), *runtimes):
-        if stem_of(path.name) == "cudart" and not path.is_relative_to(environment.prefix):
+        if stem_of(path.name) == "cudart" and not environment.holds(path):
             found = _tools_beside(path, environment) | found
     if (cxx := loaded.get(LIBSTDCXX)) and cxx.lacks:
         newer = read_elf(path := environment.prefix / "lib" / LIBSTDCXX)

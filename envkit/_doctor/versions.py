@@ -29,7 +29,7 @@ def describe(path: Path, packages: Mapping[str, Package]) -> File:
         version = Version(match[1])
     elif not version and stem_of(path.name) == "cudnn":
         version = _cudnn_header_version(real)
-    return File(path=path, version=version)
+    return File(path=path, real=real, version=version)
 
 
 def _wheel_version(path: Path, packages: Mapping[str, Package]) -> Version | None:

@@ -67,6 +67,12 @@ class Journal:
             with contextlib.suppress(OSError):
                 self._root.rmdir()
 
+    def sweep(self) -> None:
+        """Delete what a run left that was killed just before its end."""
+        if (self._root / "lock").exists():
+            with self.locked():
+                pass
+
     def new_stage(self) -> Path:
         """Never a name used before: the installer of a killed run may still be writing there."""
         return Path(tempfile.mkdtemp(prefix="stage-", dir=self._root))

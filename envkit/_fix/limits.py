@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from envkit._doctor.checks.packages import builds_of, limits_of
+from envkit._doctor.checks.packages import limits_of
 from envkit._doctor.model import Examination
 from envkit._lock.conda_syntax import conda_spec
 from envkit._prefix.caps import CONSTRAINTS, PINNED
@@ -14,7 +14,7 @@ def limit_lines(examination: Examination) -> dict[Path, str]:
     environment = examination.environment
     reasons = {
         f"{limit.requirement.name}{limit.requirement.specifier}": f"{build.release}: {limit.reason}"
-        for build in builds_of(examination)
+        for build in examination.builds
         for limit in limits_of(build)
         if not build.package.from_conda and "<" in str(limit.requirement.specifier)
     }

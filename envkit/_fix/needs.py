@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envkit._doctor.checks.compiler import tool_findings
 from envkit._doctor.checks.libraries import cudnn_fault
-from envkit._doctor.checks.packages import broken_limits, builds_of, intruders
+from envkit._doctor.checks.packages import broken_limits, intruders
 from envkit._doctor.compiler import LIBDEVICE, ptxas_name
 from envkit._doctor.loader import DRIVERS, LIBSTDCXX, ZLIBS
 from envkit._doctor.model import Examination, Runtime
@@ -60,6 +60,7 @@ def needs_of(catalog: Catalog, examination: Examination, *, more_channels: bool)
 
     manifest = examination.manifest or Manifest()
     uses_wheels = any(name.startswith("nvidia-") for name in draft.pip)
+    left_out = [path for path in manifest.left_out if Path(path).name not in draft.renewed]
     hidden = {NO_USER_SITE: "1"} if _must_hide_user_site(examination) else {}
     return Needs(
         manifest=replace(
@@ -67,7 +68,7 @@ def needs_of(catalog: Catalog, examination: Examination, *, more_channels: bool)
             cuda_source="wheel" if uses_wheels and draft.outranks_own else manifest.cuda_source,
             variables={**manifest.variables, **hidden},
             external_libraries=tuple(dict.fromkeys([*manifest.external_libraries, *draft.linked])),
-            left_out=tuple(dict.fromkeys([*manifest.left_out, *draft.left_out])),
+            left_out=tuple(dict.fromkeys([*left_out, *draft.left_out])),
         ),
         conda=tuple(draft.conda.values()),
         pip=tuple(draft.pip.values()),
@@ -87,7 +88,7 @@ def _lacking(catalog: Catalog, examination: Examination, runtime: Runtime) -> li
 def _must_hide_user_site(examination: Examination) -> bool:
     if any(
         build.package.site == "user" and build.package.name not in examination.shadowed
-        for build in builds_of(examination)
+        for build in examination.builds
     ):
         return False  # that would hide the only copy of the framework
     culprits = [*intruders(examination), *(each for each, _, _ in broken_limits(examination))]
@@ -103,6 +104,7 @@ class _Draft:
     pip: dict[str, Pin] = field(default_factory=dict)
     linked: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    renewed: set[str] = field(default_factory=set)  # names whose files conda is to write again
     outranks_own: bool = False  # a package is to replace a file that the environment has
 
     def provide(self, runtime: Runtime, names: Sequence[str]) -> bool:
@@ -139,6 +141,7 @@ class _Draft:
         if found.unavailable:
             return False
         self.conda |= found.conda
+        self.renewed.update(names if found.conda else ())
         self.pip |= found.pip
         self.outranks_own |= any(name in runtime.own for name in names)
         # The layout takes only CUDA's files from a conda prefix, unless it is told.

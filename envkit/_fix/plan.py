@@ -25,6 +25,8 @@ from envkit._progress import Progress
 from envkit._recipes.catalog import bundled_catalog
 from envkit._settings.settings import Settings
 
+_ROUNDS = 8  # far more than the longest chain of libraries
+
 
 @dataclass(frozen=True, kw_only=True)
 class Repair:
@@ -69,8 +71,10 @@ def plan_repair(
         files={path: text for path, text in files.items() if _read(path) != text},
         # Once they are there, the limits are the user's to lift.
         appended={} if (prefix / CONSTRAINTS).exists() else limit_lines(after),
-        links=manifest.external_libraries[len(old.external_libraries) :],
-        left_out=manifest.left_out[len(old.left_out) :],
+        links=tuple(
+            each for each in manifest.external_libraries if each not in old.external_libraries
+        ),
+        left_out=tuple(each for each in manifest.left_out if each not in old.left_out),
         variables={k: v for k, v in manifest.variables.items() if k not in old.variables},
         packages=tuple(_changes(lock, environment, (*needs.conda, *pip))),
         lock=lock,
@@ -92,12 +96,13 @@ def _settled_needs(
     """A library that is linked can need others, so look again until no more turn up."""
     catalog, prefix = bundled_catalog(), before.environment.prefix
     manifest = before.manifest or first_manifest(catalog, before)
-    while True:  # the manifest only grows
+    for _ in range(_ROUNDS):
         after = examine(prefix, machine, before.cuda_roots, supposing=manifest)
         needs = needs_of(catalog, after, more_channels=more_channels)
         if needs.manifest == manifest:
-            return after, needs
+            break
         manifest = needs.manifest
+    return after, needs
 
 
 def _changes(lock: Lock, environment: Environment, pins: Sequence[Pin]) -> Iterator[PackageChange]:

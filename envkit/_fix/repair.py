@@ -69,6 +69,8 @@ def repair(
 def undo(prefix: Path, *, dry_run: bool = False) -> Undone | None:
     """Take back the last repair, if there is one. It needs no network."""
     journal = Journal(prefix)
+    if not dry_run:
+        journal.sweep()
     if (record := journal.last()) is None:
         return None
     gone = [name for name in record.receipts if record.finished and not (prefix / name).exists()]

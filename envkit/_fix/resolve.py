@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from envkit._doctor.checks.packages import builds_of, limits_of
+from envkit._doctor.checks.packages import limits_of
 from envkit._doctor.model import CondaRecord, Examination, Package
 from envkit._doctor.packages import applies, own_packages, requirements_of
 from envkit._engines.embedded import EmbeddedEngine
@@ -24,7 +24,7 @@ def resolve(
     environment = examination.environment
     limits = [
         f"{limit.requirement.name}{limit.requirement.specifier}"
-        for build in builds_of(examination)
+        for build in examination.builds
         for limit in limits_of(build)
         if not build.package.from_conda
     ]
@@ -64,8 +64,8 @@ def _pip(
     assert environment.python
     installed = own_packages(environment)
     requirements = _requirements(installed, examination)
-    frameworks = [build.package.name for build in builds_of(examination)]
-    rivals = [name for b in builds_of(examination) for name in b.release.framework.distributions]
+    frameworks = [build.package.name for build in examination.builds]
+    rivals = [name for b in examination.builds for name in b.release.framework.distributions]
     moving = {pin.name: pin.spec for pin in wanted}
 
     def attempt(constraints: Iterable[str]) -> list[PipPackage]:

@@ -43,7 +43,7 @@ def execute(arguments: Namespace) -> int:
     elif changed or plan.is_empty:
         remaining = [finding for finding in findings if finding.severity != "info"]
         lead = "Done." if changed else "There is nothing to change."
-        output.print_text(f"{lead} These need your own hand:\n" if remaining else lead)
+        output.print_text(f"{lead} What remains:\n" if remaining else lead)
         print_findings(remaining)
         if changed:
             output.print_text(

@@ -61,7 +61,7 @@ def _absence(
         return "warning" if is_optional else "error", message
 
     version = tool.file.version
-    is_own = name in runtime.own or tool.file.path.is_relative_to(examination.environment.prefix)
+    is_own = runtime.rival_of(tool.file) or examination.environment.holds(tool.file.path)
     # CUDA 11's files serve every earlier release.
     if is_own or not (version and build.cuda and version.major > max(build.cuda.major, 11)):
         return None
@@ -69,7 +69,7 @@ def _absence(
     floor = toolkit.driver_floor.get(machine.driver_platform) if toolkit else None
     return (
         "error" if machine.driver_is_below(floor) else "warning",
-        f"The environment has no {name}, so XLA takes that of CUDA {version.major}, and "
+        f"XLA finds no {name} in the environment, so it takes that of CUDA {version.major}, and "
         f"{build.release} was built for CUDA {build.cuda}.",
     )
 

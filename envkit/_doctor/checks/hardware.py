@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envkit._doctor.builds import toolkit_for
+from envkit._doctor.builds import nearest_release, toolkit_for
 from envkit._doctor.loader import DRIVERS
 from envkit._doctor.model import Examination, Runtime
 from envkit._doctor.supply import stack_for
@@ -17,13 +17,18 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     for runtime in examination.runtimes:
         yield from _driver(examination, runtime)
         for problem in filter(None, _misfits(catalog, examination, runtime)):
-            stack = stack_for(catalog, examination, runtime)
-            nearest = stack and nearest_working(catalog, stack)
-            steps = [problem.fix] if problem.fix else []
-            steps += (
-                [f"The nearest recipe that works: envkit create {nearest.name}"] if nearest else []
-            )
-            yield replace(problem, fix="\n".join(steps) or "No release works on this GPU.")
+            steps = filter(None, (problem.fix, _nearest_recipe(catalog, examination, runtime)))
+            yield replace(problem, fix="\n".join(steps) or "envkit has no recipe for this GPU.")
+
+
+def _nearest_recipe(catalog: Catalog, examination: Examination, runtime: Runtime) -> str | None:
+    release, platform = runtime.build.release, examination.machine.platform
+    listed = nearest_release(catalog, release.framework.name, release.version, platform)
+    stack = stack_for(catalog, examination, runtime)
+    if stack is None or listed.platform != platform:
+        return None
+    recipe = nearest_working(catalog, replace(stack, recipe=replace(stack.recipe, release=listed)))
+    return f"The nearest recipe that works: envkit create {recipe.name}" if recipe else None
 
 
 def _driver(examination: Examination, runtime: Runtime) -> Iterator[Finding]:

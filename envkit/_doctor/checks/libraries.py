@@ -39,7 +39,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
                 yield Finding(
                     code="zlib-missing",
                     message=f"{each.needed_by or release} cannot load, as it needs {each.name}.",
-                    evidence=_whereabouts(runtime, each),
+                    evidence=_whereabouts(runtime, [each])[0],
                     fix=_remedy(catalog, examination, runtime, [each.name]),
                 )
         if (fault := cudnn_fault(catalog, runtime, examination.machine)) and runtime.cudnn:
@@ -80,7 +80,7 @@ def _missing(
 ) -> Finding:
     build, names = runtime.build, [each.name for each in missing]
     message = f"{build.release} cannot load {', '.join(names)}, so it cannot use a GPU."
-    evidence = [_whereabouts(runtime, each) for each in missing]
+    evidence = _whereabouts(runtime, missing)
     if all(name in runtime.own for name in names):
         message += " The environment has the files, but not where the loader looks."
     elif others := _other_toolkits(catalog, runtime, names):
@@ -97,13 +97,16 @@ def _missing(
     )
 
 
-def _whereabouts(runtime: Runtime, library: Library) -> str:
-    name = library.name + (f", which {library.needed_by} needs," if library.needed_by else "")
-    if spare := runtime.own.get(library.name) or runtime.on_machine.get(library.name):
-        return f"{name} is in {spare.path.parent}"
-    if library.is_stub:
-        return f"{name} is only a stub: {library.file}"
-    return f"{name} is nowhere to be found"
+def _whereabouts(runtime: Runtime, libraries: Sequence[Library]) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for library in libraries:
+        spare = runtime.own.get(library.name) or runtime.on_machine.get(library.name)
+        place = f"only a stub, at {library.file}" if library.is_stub else "not found"
+        needer = f" (for {library.needed_by})" if library.needed_by else ""
+        places.setdefault(f"in {spare.path.parent}" if spare else place, []).append(
+            library.name + needer
+        )
+    return [f"{place}: {', '.join(names)}" for place, names in places.items()]
 
 
 def _other_toolkits(catalog: Catalog, runtime: Runtime, names: Sequence[str]) -> list[Version]:

@@ -38,10 +38,6 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     yield from _shadowing(examination, {package.name for package, _, _ in broken})
 
 
-def builds_of(examination: Examination) -> list[Build]:
-    return [*(runtime.build for runtime in examination.runtimes), *examination.cpu_builds]
-
-
 def limits_of(build: Build) -> list[Limit]:
     caps = [Limit(cap.requirement, cap.reason, True) for cap in build.release.caps]
     declared = (each for each in build.requires if each.name in VITAL)
@@ -49,7 +45,7 @@ def limits_of(build: Build) -> list[Limit]:
 
 
 def broken_limits(examination: Examination) -> Iterator[tuple[Package, Build, Limit]]:
-    for build in builds_of(examination):
+    for build in examination.builds:
         seen = set()
         for limit in limits_of(build):
             package = examination.packages.get(limit.requirement.name)
@@ -80,7 +76,7 @@ def _is_later_major(package: Package, limit: Limit) -> bool:
 
 def intruders(examination: Examination) -> list[Package]:
     """Packages from outside that hide another version, and frameworks that are only outside."""
-    frameworks = {build.package.name for build in builds_of(examination)}
+    frameworks = {build.package.name for build in examination.builds}
     return [
         package
         for name, package in examination.packages.items()
@@ -92,7 +88,7 @@ def intruders(examination: Examination) -> list[Package]:
 
 
 def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
-    critical = broken | {build.package.name for build in builds_of(examination)}
+    critical = broken | {build.package.name for build in examination.builds}
     for site in ("user", "PYTHONPATH"):
         found = [each for each in intruders(examination) if each.site == site]
         if not found:

@@ -7,15 +7,16 @@ from envkit._doctor.activation import ENVKIT
 from envkit._doctor.commands import fix_command
 from envkit._doctor.model import Entry, Examination, File, Runtime
 from envkit._doctor.xla_flags import DATA_DIR, names_a_file, parse_flags
-from envkit._findings import Finding, Severity
+from envkit._findings import Finding
 from envkit._machine.libraries import is_cuda_library
 from envkit._recipes.catalog import Catalog
+
+_NAMES_A_FILE = "names a file of flags, so no hook can add libdevice's folder"
 
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     activation = examination.activation
-    if any(runtime.build.release.has_xla for runtime in examination.runtimes):
-        yield from _xla_flags(examination)
+    yield from _xla_flags(examination)
     for runtime in examination.runtimes:
         yield from _shadowing(examination, runtime)
     yield from _library_path(examination)
@@ -40,35 +41,38 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
 def _xla_flags(examination: Examination) -> Iterator[Finding]:
     if not (setting := examination.activation.variables.get("XLA_FLAGS")):
         return
-    value = setting.value
-    severity: Severity = "error"
-    flags = parse_flags(value if examination.flags_file is None else examination.flags_file)
-    fault: str | None = None
-    dashes = re.search(r"(?:^|\s)-?([\u2010-\u2015\u2212])", value)
-    if dashes:
-        fault = f"has a typographic dash (U+{ord(dashes[1]):04X}) where a flag needs two hyphens"
-    elif not value.strip():
-        fault = "holds only white space, which XLA takes for the name of a file, and aborts"
-    elif names_a_file(value) and examination.flags_file is None:
-        fault = "does not start with a dash, so XLA takes it for the name of a file, and aborts"
-    elif flags.unknown:
-        fault = f"holds {flags.unknown[0]}, which is no flag, so XLA aborts"
-    elif flags.dropped:
-        word = flags.dropped.split()[0]
-        fault = f"has a space outside quotes, so XLA drops everything from {word!r} on"
-    elif re.search(rf'{DATA_DIR}="[^"\\]*\\[^"\\]', value):
-        fault = "has a path in double quotes, between which XLA drops each backslash"
-    elif examination.flags_file is not None:
-        fault, severity = "names a file of flags, so no hook can add libdevice's folder", "warning"
-    if fault:
-        shown = value.removesuffix(examination.activation.added_flag)
-        yield Finding(
-            code="xla-flags-malformed",
-            severity=severity,
-            message=f"XLA_FLAGS {fault}.",
-            evidence=f"XLA_FLAGS={shown!r}, from {setting.origin}",
-            fix="Unset it there, or write each flag as --name='value' with plain hyphens.",
-        )
+    added = examination.activation.added_flag
+    value = setting.value.removesuffix(added)
+    if not (value and (fault := _flags_fault(value, examination.flags_file))):
+        return
+    uses_xla = any(build.release.has_xla for build in examination.builds)
+    is_covered = bool(added) and not value.strip()  # by the flag that the hook puts after it
+    is_fatal = uses_xla and not is_covered and fault != _NAMES_A_FILE
+    yield Finding(
+        code="xla-flags-malformed",
+        severity="error" if is_fatal else "warning",
+        message=f"XLA_FLAGS {fault}{' wherever the hooks do not run' * is_covered}.",
+        evidence=f"XLA_FLAGS={value!r}, from {setting.origin}",
+        fix="Unset it there, or write each flag as --name='value' with plain hyphens.",
+    )
+
+
+def _flags_fault(value: str, file_text: str | None) -> str | None:
+    flags = parse_flags(value if file_text is None else file_text)
+    words = [*flags.unknown, flags.dropped]
+    if dash := re.search(r"(?m)^-?([\u2010-\u2015\u2212])", "\n".join(words)):
+        return f"has a typographic dash (U+{ord(dash[1]):04X}) where a flag needs two hyphens"
+    if not value.strip():
+        return "holds only white space, which XLA takes for the name of a file, and aborts"
+    if names_a_file(value) and file_text is None:
+        return "does not start with a dash, so XLA takes it for the name of a file, and aborts"
+    if flags.unknown:
+        return f"holds {flags.unknown[0]}, which is no flag, so XLA aborts"
+    if flags.dropped:
+        return f"has a space outside quotes, so XLA drops all from {flags.dropped.split()[0]!r} on"
+    if re.search(rf'{DATA_DIR}="[^"\\]*\\[^"\\]', value):
+        return "has a path in double quotes, between which XLA drops each backslash"
+    return None if file_text is None else _NAMES_A_FILE
 
 
 def _shadowing(examination: Examination, runtime: Runtime) -> Iterator[Finding]:
@@ -81,11 +85,11 @@ def _shadowing(examination: Examination, runtime: Runtime) -> Iterator[Finding]:
     winners += [(tool.file, tool.through) for tool in (runtime.libdevice, runtime.ptxas) if tool]
     pairs: dict[Entry, list[tuple[File, File]]] = {}
     for file, through in winners:
-        own = file and runtime.own.get(file.path.name)
-        if file and own and through and own.path != file.path:
-            is_inside = file.path.is_relative_to(examination.environment.prefix)
-            if not is_inside and through.origin != ENVKIT:
-                pairs.setdefault(through, []).append((file, own))
+        own = file and runtime.rival_of(file)
+        if not (file and own and through) or through.origin == ENVKIT:
+            continue
+        if own.real != file.real and not examination.environment.holds(file.path):
+            pairs.setdefault(through, []).append((file, own))
 
     for through, files in pairs.items():
         is_older = any(a.version and b.version and a.version < b.version for a, b in files)
