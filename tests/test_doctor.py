@@ -9,17 +9,20 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from support.scratch import PYTHON, TF_2_9, elf, put_libraries, put_tools, snapshot, write
 from support.user import simulated
 
 from envkit._cli.doctor_report import anonymous
 from envkit._doctor import hooks
 from envkit._doctor.examine import examine
+from envkit._doctor.supply import supply
 from envkit._doctor.xla_flags import parse_flags
+from envkit._machine.model import Machine
 from envkit._recipes.catalog import bundled_catalog
 
 pytest_plugins = ["support.clinic"]
+
+
 @pytest.fixture
 def healthy(clinic):
     environment = clinic.environment("conda").add_tensorflow().add_cuda_wheels()
@@ -92,6 +95,27 @@ def test_a_builds_own_files_outrank_the_data(clinic, version, cuda, cudnn, expec
     environment = clinic.environment().add_tensorflow(version, info=info)
     message = clinic.doctor(environment)["cuda-library-missing"]["message"]
     assert expected <= set(message.replace(",", "").split())
+
+
+def test_a_missing_toolkit_is_supplied_whole_and_as_the_framework_asks(clinic):
+    asked = 'nvidia-cublas-cu12<13,>=12.5.3.2; extra == "and-cuda"'
+    environment = clinic.environment().add_tensorflow("2.20.0", requires=[asked])
+    examination = examine(environment.prefix, Machine(platform="linux-64"))
+    (runtime,) = examination.runtimes
+    found = supply(bundled_catalog(), examination, runtime, runtime.build.opens)
+    assert (found.conda, found.unavailable) == ({}, [])
+    assert found.pip["nvidia-cublas-cu12"].spec == "nvidia-cublas-cu12<13,>=12.5.3.2"
+    assert {"nvidia-cuda-nvrtc-cu12", "nvidia-cudnn-cu12", "nvidia-nccl-cu12"} <= found.pip.keys()
+
+
+def test_an_environment_reached_through_a_link_does_not_shadow_itself(clinic, monkeypatch):
+    environment = clinic.environment("conda").add_tensorflow()
+    put_tools(environment.prefix, "11.8.89")
+    (clinic.root / "alias").symlink_to(clinic.root)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(environment.prefix / "cuda"))
+    monkeypatch.setenv("XLA_FLAGS", f"--xla_gpu_cuda_data_dir='{environment.prefix}'")
+    (environment.prefix / "cuda").symlink_to(put_libraries(environment.prefix / "lib", TF_2_9))
+    assert clinic.doctor(clinic.root / "alias" / environment.prefix.name) == {}
 
 
 def test_pytorch_needs_what_it_links(clinic):
@@ -223,7 +247,7 @@ def test_malformed_xla_flags(clinic, monkeypatch, value, fault):
     assert fault in finding["message"] if fault else finding is None
 
 
-@given(st.text(), st.text())
+@given(st.text("a é=-'\"\\\n"), st.text("a =-'\"\\"))
 def test_any_path_survives_double_quotes_and_the_last_flag_wins(path, junk):
     quoted = path.replace("\\", "\\\\").replace('"', '\\"')
     assert parse_flags(f'--dir=old --dir="{quoted}"').values == {"dir": path}

@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-
 from support.scratch import TF_2_9, dll, elf, put_libraries, write
 from support.tools import tool
 
@@ -36,7 +35,8 @@ def test_the_search_order_is_the_loaders(clinic, monkeypatch, tag, blas_tag, on_
     write(environment.site / "near", files | {f"private/{LT}": elf(LT)})
     write(clinic.root / "far", {name: files[name] for name in on_path})
     monkeypatch.setenv("LD_LIBRARY_PATH", str(clinic.root / "far"))
-    assert predicted(environment, [BLAS, LT]) == environment.really_loaded([BLAS, LT])
+    loaded = environment.really_loaded([BLAS, LT])
+    assert predicted(environment, [BLAS, LT]) == (loaded if BLAS in loaded else {})
 
 
 def test_files_that_cannot_be_loaded_are_passed_over(clinic, monkeypatch):

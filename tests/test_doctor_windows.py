@@ -1,7 +1,6 @@
 """Windows environments, as trees of real DLLs. Nothing here runs on Windows."""
 
 import pytest
-
 from support.scratch import dll, ptxas, write
 
 pytest_plugins = ["support.clinic"]

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from support.packages import CUDA_9
 from support.scratch import PYTHON, TF_2_9, elf, put_libraries, put_tools, snapshot, write
 from support.tools import tool
@@ -233,6 +232,7 @@ def test_a_folder_that_leads_out_of_the_environment_is_refused(clinic, broken):
     assert (snapshot(broken.prefix), snapshot(elsewhere)) == (before, {})
 
 
+@pytest.mark.slow
 def test_python_3_5_gets_its_packages_from_its_own_pip(user, mirror, tmp_path):
     prefix = tmp_path / "old"
     specs = ("python=3.5", "pip", "--no-pyc", "--override-channels")

@@ -67,7 +67,9 @@ class _Loader:
         for name in filter(_matters, chain[0].binary.needed):
             self.open(name, chain, needed_by)
 
-    def open(self, name: str, chain: Sequence[_Loaded], needed_by: str | None, *, by_dlopen: bool = False) -> None:
+    def open(
+        self, name: str, chain: Sequence[_Loaded], needed_by: str | None, *, by_dlopen: bool = False
+    ) -> None:
         if self._key(name) in map(self._key, self._results):
             return  # a name is loaded once
         self._results[name] = Library(name=name, needed_by=needed_by)

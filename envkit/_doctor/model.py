@@ -192,4 +192,5 @@ class Examination:
 
     @property
     def builds(self) -> list[Build]:
-        return [*(runtime.build for runtime in self.runtimes), *self.cpu_builds]
+        """Those that the environment is for. Beside a GPU build, a CPU one is a dependency."""
+        return [runtime.build for runtime in self.runtimes] or [*self.cpu_builds]

@@ -74,6 +74,12 @@ def supply(
                 result.conda["cudnn"] = conda["cudnn"]
         else:
             result.unavailable.append(name)
+    if any(_component_of(name) == "cuda-runtime" for name in result.pip):
+        # With no toolkit at all, add the parts that are opened only later, such as NVRTC and NCCL.
+        for component, pin in wheels.items():
+            wheel = _wheel(component, pin, declared.get(component), runtime)
+            if wheel and wheel.name.startswith("nvidia-") and wheel.name not in examination.packages:
+                result.pip.setdefault(wheel.name, wheel)
     return result
 
 

@@ -28,7 +28,7 @@ framework = ctypes.CDLL(os.path.join(tensorflow.__path__[0], "libtensorflow_fram
 opened = [name for name in sys.argv[1:] if framework.open_library(name.encode())]
 mapped = {line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")}
 print(json.dumps({
-    name: next(path for path in mapped if os.path.basename(path).startswith(name.split(".")[0] + "."))
+    name: next(path for path in mapped if "/%s." % name.split(".")[0] in path)
     for name in opened
 }))
 """
@@ -70,7 +70,7 @@ def dll(name, needs=()):
     header += struct.pack(
         "<H22xQIIH6xH6xII4xH38xI", 0x20B, 2**32, base, 512, 6, 6, 2 * base, 512, 3, 16
     )
-    header += struct.pack("<4I112x", base, 40, base + 40, imports_size)
+    header += struct.pack("<4I112x", base, base, base + 40, imports_size)
     header += struct.pack("<8s4I12xI", b".rdata", base, base, base, 512, 0xC0000040)
     return header.ljust(512, b"\0") + section
 
