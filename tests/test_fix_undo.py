@@ -166,7 +166,9 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGTERM, signal.SIGKILL]
+)
 def test_a_signal_at_any_stage_loses_nothing(clinic, broken, number):
     before = snapshot(broken.prefix)
     for stage, moment in STAGES.items():

@@ -78,7 +78,11 @@ def supply(
         # With no toolkit at all, add the parts that are opened only later, such as NVRTC and NCCL.
         for component, pin in wheels.items():
             wheel = _wheel(component, pin, declared.get(component), runtime)
-            if wheel and wheel.name.startswith("nvidia-") and wheel.name not in examination.packages:
+            if (
+                wheel
+                and wheel.name.startswith("nvidia-")
+                and wheel.name not in examination.packages
+            ):
                 result.pip.setdefault(wheel.name, wheel)
     return result
 
