@@ -31,7 +31,7 @@ def prepare(layout, framework, loader_path):
     if os.path.exists(os.path.join(layout.ROOT, layout.LIBDEVICE)):
         point_xla_at(layout.ROOT)
     for name, value in layout.read_manifest().get("variables", {}).items():
-        os.environ.setdefault(name, value)
+        os.environ.setdefault(name, value.replace("{prefix}", layout.PREFIX))
 
     if hasattr(os, "add_dll_directory"):
         os.add_dll_directory(libraries)

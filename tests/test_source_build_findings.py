@@ -1,6 +1,8 @@
 """The findings of `doctor --build`, from miniature toolkits and tools and real variables."""
 
+import json
 import os
+import sys
 
 import pytest
 from support.toolkits import as_conda, as_debian, cudnn, lay_out, says, toolkit
@@ -185,3 +187,11 @@ def test_with_neither_variable_bazel_takes_the_newest_visual_studio():
     needs = needs_of(catalog, catalog.candidates("tf2.10-gpu", "win-64")[0].release)
     setup = Setup(needs=needs, bazelisk=True, newest_visual_studio=rf"{STUDIO}\2022\BuildTools")
     assert summary(windows_findings(setup)) == "warning compiler-mismatch"
+
+
+def test_the_command_needs_no_environment(user):
+    env = {"PYTHONPATH": sys.executable}
+    report = json.loads(user.envkit("doctor", "--build", "--json", env=env, status=None).stdout)
+    assert "pythonpath-malformed" in [finding["code"] for finding in report["findings"]]
+    shown = user.envkit("doctor", "--build", "--markdown", env=env, status=None).stdout
+    assert "`pythonpath-malformed`" in shown

@@ -33,20 +33,31 @@ def verdict(findings: Sequence[Finding]) -> str:
 
 
 def markdown_report(examination: Examination, findings: Sequence[Finding]) -> str:
-    rows = [*_summary(examination), ("envkit", f"{__version__} on {platform.system()}")]
-    lines = ["## envkit doctor", "", *(f"- **{label}:** `{text}`" for label, text in rows)]
+    text = _markdown("doctor", _summary(examination), findings, _files(examination))
+    return anonymous(text, examination.environment.prefix)
+
+
+def build_markdown_report(prefix: Path | None, findings: Sequence[Finding]) -> str:
+    return anonymous(_markdown("doctor --build", [], findings, []), prefix)
+
+
+def _markdown(
+    command: str, rows: list[tuple[str, str]], findings: Sequence[Finding], files: list[str]
+) -> str:
+    rows = [*rows, ("envkit", f"{__version__} on {platform.system()}")]
+    lines = [f"## envkit {command}", "", *(f"- **{label}:** `{text}`" for label, text in rows)]
     for finding in findings:
         lines += ["", f"### {finding.severity}: `{finding.code}`", "", finding.message]
         for label, text in (("Evidence", finding.evidence), ("Fix", finding.fix)):
             lines += ["", f"{label}:", "", *_code_block(text.splitlines())] if text else []
-    if files := _files(examination):
+    if files:
         lines += ["", "### What would be loaded", "", *_code_block(files)]
-    return anonymous("\n".join([*lines, "", verdict(findings)]), examination.environment.prefix)
+    return "\n".join([*lines, "", verdict(findings)])
 
 
-def anonymous(text: str, prefix: Path) -> str:
+def anonymous(text: str, prefix: Path | None) -> str:
     """Without the names of the user, the machine and the environment's folders."""
-    for path, stand_in in ((prefix, "$PREFIX"), (Path.home(), "~")):
+    for path, stand_in in [*([(prefix, "$PREFIX")] if prefix else []), (Path.home(), "~")]:
         for spelling in sorted({str(path), str(path.resolve())} - {path.anchor}, key=len)[::-1]:
             text = re.sub(rf"{re.escape(spelling)}(?![\w-])", stand_in, text)
     text = _HOME_FOLDER.sub(r"\1USER", text)

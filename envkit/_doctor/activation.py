@@ -12,7 +12,7 @@ from envkit._doctor.layout import layout_links
 from envkit._doctor.model import Activation, Entry, Environment, Setting
 from envkit._doctor.xla_flags import DATA_DIR, names_a_file
 from envkit._hooks.files import LAYOUT, hook_path
-from envkit._prefix.launch import _before_hooks
+from envkit._prefix.launch import variables_before_hooks
 from envkit._prefix.manifest import Manifest
 
 ENVKIT = "envkit's hook"
@@ -31,7 +31,7 @@ def read_activation(
 ) -> Activation:
     scripts = hooks.other_hooks(environment)
     trail = _Trail(environment.prefix, scripts)
-    configured = _before_hooks(environment.prefix)
+    configured = variables_before_hooks(environment.prefix)
     start = _before_activation(environment.prefix)
     start = {
         name: value for name, value in start.items() if name == "PATH" or name not in configured

@@ -110,7 +110,14 @@ class Uv:
             raise Unbuildable(error.message, "Mend that package's setup script, or leave it out.")
         return [*map(_read_package, tomllib.loads(outcome.stdout).get("packages", ()))]
 
-    def install(self, packages: Sequence[PipPackage], prefix: Path, progress: Progress) -> None:
+    def install(
+        self,
+        packages: Sequence[PipPackage],
+        prefix: Path,
+        progress: Progress,
+        into: Path | None = None,
+    ) -> None:
+        """`into` takes the files in the prefix's place; their scripts still name its Python."""
         if not packages:
             return
         what = f"{len(packages)} pip packages"
@@ -125,6 +132,7 @@ class Uv:
                 [
                     *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
                     f"--python={python_of(prefix)}",
+                    *([f"--prefix={into}"] if into else []),
                     *self._index_arguments(),
                 ],
                 {"requirements.txt": requirements_txt(packages)},

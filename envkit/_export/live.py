@@ -62,7 +62,7 @@ def read_live(prefix: Path, catalog: Catalog, engine: Engine, uv: Uv, warn: Warn
     _warn_of_what_stays_behind(prefix, manifest, warn)
     return Blueprint(
         lock=lock,
-        manifest=replace(manifest, external_libraries=()),
+        manifest=manifest.portable(),
         stack=stack,
         specs=leaves(conda),
         reasons=_reasons(stack),
@@ -136,8 +136,8 @@ def _reasons(stack: Stack | None) -> dict[str, str]:
 
 
 def _warn_of_what_stays_behind(prefix: Path, manifest: Manifest, warn: Warn) -> None:
-    if manifest.external_libraries:
-        names = ", ".join(Path(path).name for path in manifest.external_libraries)
+    if manifest.outside_files:
+        names = ", ".join(Path(path).name for path in manifest.outside_files)
         warn(f"{names} came from outside the environment. A teammate must run `envkit fix`.")
     for state in prefix.glob("conda-meta/state"):
         if names := ", ".join(json.loads(state.read_bytes() or "{}").get("env_vars", ())):

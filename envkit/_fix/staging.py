@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -40,28 +39,12 @@ def stage(
         EmbeddedEngine(settings).install(only_conda, folder / "conda", [], progress)
         _take_conda(staged, lock, folder / "conda", environment)
     if lock.pip:
-        _RedirectedUv(settings, folder / "pip").install(lock.pip, environment.prefix, progress)
+        Uv(settings).install(lock.pip, environment.prefix, progress, into=folder / "pip")
     elif lock.left_to_pip:
         with progress.working("Installing with the environment's pip"):
             _install_with_pip(lock, environment, folder / "pip", settings)
     _take_pip(staged, folder / "pip", environment)
     return staged
-
-
-class _RedirectedUv(Uv):
-    """Installs for an environment's Python, scripts included, but into another folder."""
-
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        super().__init__(settings)
-        self._folder = folder
-
-    def run(
-        self,
-        arguments: Sequence[str],
-        files: Mapping[str, str] | None = None,
-        on_line: Callable[[str], bool] = lambda line: False,
-    ) -> _child.Outcome:
-        return super().run([*arguments, f"--prefix={self._folder}"], files, on_line)
 
 
 def _install_with_pip(

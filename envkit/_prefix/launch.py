@@ -36,7 +36,7 @@ def activated_command(prefix: Path, command: Sequence[str | Path]) -> list[str]:
 
 def activation_variables(prefix: Path) -> dict[str, str]:
     """The variables under which to start an `activated_command`."""
-    variables = _before_hooks(prefix)
+    variables = variables_before_hooks(prefix)
     return _after_cmd_hooks(prefix, variables) if os.name == "nt" else variables
 
 
@@ -73,7 +73,7 @@ def _after_cmd_hooks(prefix: Path, variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in after.items() if not name.startswith("_ENVKIT_HOOK")}
 
 
-def _before_hooks(prefix: Path) -> dict[str, str]:
+def variables_before_hooks(prefix: Path) -> dict[str, str]:
     """What `conda activate --stack`, or a virtual environment's script, sets itself."""
     variables = {"PATH": _search_path(prefix)}
     if not is_conda_environment(prefix):

@@ -17,10 +17,14 @@ _NAME = re.compile(r"\w[\w.+@=,-]*")
 _UNUSABLE = re.compile(r"[;$`%!^=\x00-\x1f]" if os.name == "nt" else r"""[:;$`'"\\\x00-\x1f]""")
 
 
+def active_prefix() -> str | None:
+    return os.getenv("VIRTUAL_ENV") or os.getenv("CONDA_PREFIX")
+
+
 def existing_prefix(conda: CondaSettings, name: str | None, path: str | None) -> Path:
     """The environment that the flags name, by default the active one."""
     if name is None and path is None:
-        path = os.getenv("VIRTUAL_ENV") or os.getenv("CONDA_PREFIX")
+        path = active_prefix()
         if not path:
             raise UsageError("No environment is active.", "Name one with `-n NAME` or `-p PREFIX`.")
     prefix = locate(conda, name, path)

@@ -1,8 +1,9 @@
 """envkit's record of an environment, which the layout script and the shim also read."""
 
 import json
+import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
 from envkit._errors import EnvkitError
@@ -32,6 +33,17 @@ class Manifest:
             external_libraries=plan.external_libraries,
         )
 
+    @property
+    def outside_files(self) -> list[str]:
+        return [*filter(os.path.isabs, self.external_libraries)]
+
+    def portable(self) -> "Manifest":
+        """Without this machine's own files, and so with those that they displaced."""
+        if not (outside := self.outside_files):
+            return self
+        inside = tuple(path for path in self.external_libraries if path not in outside)
+        return replace(self, external_libraries=inside, left_out=())
+
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
 
@@ -48,7 +60,7 @@ def read_manifest(prefix: Path) -> Manifest | None:
                 "Upgrade envkit.",
             )
         stored["external_libraries"] = tuple(stored["external_libraries"])
-        stored["left_out"] = tuple(stored.get("left_out", ()))
+        stored["left_out"] = tuple(stored["left_out"])
         return Manifest(**{each.name: stored[each.name] for each in fields(Manifest)})
     except (ValueError, KeyError, TypeError) as error:
         raise EnvkitError(

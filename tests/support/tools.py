@@ -1,10 +1,10 @@
 """The real programs that the tests drive. Run this file to fetch them into `.cache`."""
 
+import functools
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -27,6 +27,8 @@ PYTHONS = CACHE / "pythons"
 OLD_RATTLER = CACHE / "old-rattler"
 # conda-forge's Python for Windows, and under `envkit-dependencies` what envkit needs there.
 WINDOWS = CACHE / "windows"
+# Each a conda with this checkout installed in its base environment, by the spec that asks for it.
+PLUGIN_HOSTS = {"conda 24.11.*": CACHE / "conda-24.11", "conda": CACHE / "conda-newest"}
 
 _TOOL_SPECS = ["conda", "micromamba", "fish", "powershell", "shellcheck", "tcsh", "zsh"]
 _DEPENDENCIES = [line for line in metadata.requires("conda-envkit") if "extra ==" not in line]
@@ -54,16 +56,29 @@ def fetched(folder):
 
 
 def _fetch_old_rattler(engine):
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--quiet"]
-    subprocess.run([*pip, f"--target={OLD_RATTLER}", _OLD_RATTLER], check=True)
+    _uv_install(f"--python={sys.executable}", f"--target={OLD_RATTLER}", _OLD_RATTLER)
 
 
 def _fetch_windows(engine):
     lock = Lock(platform="win-64", conda=tuple(engine.solve(["python 3.10.*"], [], "win-64")))
     engine.install(lock, WINDOWS, [], Progress())
     target = ["--python-platform=windows", "--python-version=3.10", f"--python={sys.executable}"]
-    target += [f"--target={WINDOWS / 'envkit-dependencies'}", "--index-strategy=unsafe-best-match"]
-    outcome = Uv(read_settings()).run(["pip", "install", *target, *_DEPENDENCIES])
+    _uv_install(*target, f"--target={WINDOWS / 'envkit-dependencies'}", *_DEPENDENCIES)
+
+
+def _fetch_plugin_host(spec, engine):
+    folder, packages = (
+        PLUGIN_HOSTS[spec],
+        engine.solve([spec, "python 3.12.*"], [], host_platform()),
+    )
+    engine.install(Lock(platform=host_platform(), conda=tuple(packages)), folder, [], Progress())
+    (folder / ".condarc").write_text("channels: [conda-forge]\n")
+    _uv_install(f"--python={folder / 'bin/python'}", f"--editable={ROOT}")
+
+
+def _uv_install(*arguments):
+    command = ["pip", "install", "--index-strategy=unsafe-best-match", *arguments]
+    outcome = Uv(read_settings()).run(command)
     assert not outcome.status, outcome.complaint
 
 
@@ -97,6 +112,10 @@ def fetch():
         (PYTHONS, _fetch_pythons, (_PYTHON_VERSIONS, _UNUSED.pattern)),
         (OLD_RATTLER, _fetch_old_rattler, _OLD_RATTLER),
         (WINDOWS, _fetch_windows, _DEPENDENCIES),
+        *(
+            (folder, functools.partial(_fetch_plugin_host, spec), _DEPENDENCIES)
+            for spec, folder in PLUGIN_HOSTS.items()
+        ),
     )
     for folder, fill, contents in jobs:
         receipt = folder / ".fetched"

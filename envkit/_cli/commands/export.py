@@ -67,11 +67,9 @@ def _from_recipe(
         )
     for warning in warnings(order.stack) if order.stack else ():
         warn(warning)
-    if blueprint.manifest.external_libraries:
+    if blueprint.manifest.outside_files:
         warn("CUDA comes from this machine, not from the export. A teammate must run `envkit fix`.")
-    return order.name, replace(
-        blueprint, manifest=replace(blueprint.manifest, external_libraries=())
-    )
+    return order.name, replace(blueprint, manifest=blueprint.manifest.portable())
 
 
 def _from_environment(
