@@ -33,6 +33,9 @@ caps:
   - requirement: keras<2.7
     releases: "==2.6.*"
     reason: tf.keras fails with a Keras from another release
+  - requirement: keras<3.16
+    releases: ">=2.16,<2.18"
+    reason: Keras 3.16 cannot save a model with numpy 1
   - requirement: tensorflow-estimator<2.7
     releases: "==2.6.*"
     reason: later estimators need a later TensorFlow
