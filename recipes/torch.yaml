@@ -14,6 +14,10 @@ caps:
   - requirement: numpy<2
     releases: "<2.3"
     reason: this release is compiled against numpy 1
+  # Earlier ones, and torchvision, pin their own PyTorch, so the resolver finds the match.
+  - requirement: torchaudio<2.11
+    releases: "<2.11"
+    reason: later ones need PyTorch 2.11, and do not say so
   - requirement: setuptools<70
     releases: "<2.2"
     reason: torch.utils.cpp_extension imports pkg_resources.packaging, which setuptools 70 removed

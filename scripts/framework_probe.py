@@ -73,13 +73,14 @@ def jax_trains(jax):
 
 def torch_sees_gpu(torch):
     # type: (Any) -> None
-    assert torch.cuda.is_available()
+    assert torch.cuda.device_count() == 1  # through NVML; the simulator has no runtime for PyTorch
 
 
 def torch_trains(torch):
     # type: (Any) -> None
     # A torchvision made for another release cannot register this operator.
     importlib.import_module("torchvision").ops.nms(torch.rand(2, 4), torch.rand(2), 0.5)
+    importlib.import_module("torchaudio")
     inputs, targets = torch.from_numpy(INPUTS).reshape(8, 6), torch.from_numpy(TARGETS)
     model, loaded = torch.nn.Linear(6, 1), torch.nn.Linear(6, 1)
     torch.nn.functional.mse_loss(model(inputs), targets).backward()

@@ -21,6 +21,7 @@ PROBE = Path(__file__).resolve().with_name("framework_probe.py")
 COLUMNS = ("Recipe", "Version", "Python", "CUDA", "cuDNN", "GPU", "Shown", "Trains on the CPU")
 DRIVER = "580.65.06"
 CAPABILITIES = ("8.6", "7.0", "6.1", "5.2")  # the first that a recipe has machine code for is used
+COMPANIONS = {"torch": ("torchvision", "torchaudio")}
 ENVKIT = (sys.executable, "-m", "envkit")
 
 
@@ -45,7 +46,7 @@ def ask(*arguments: str) -> Any:
 def examine(recipe: dict[str, Any], gpu: str, folder: Path, solve_only: bool) -> tuple[str, str]:
     """The furthest stage that the recipe reaches, and whether it trains on the CPU."""
     prefix, log, framework = folder / "env", folder / "driver.log", recipe["framework"]
-    create = [*ENVKIT, "create", recipe["name"], *["torchvision"] * (framework == "torch")]
+    create = [*ENVKIT, "create", recipe["name"], *COMPANIONS.get(framework, ())]
     create += [f"--prefix={prefix}", f"--gpu={gpu}", f"--driver={DRIVER}", "--no-verify"]
     run = [*ENVKIT, "run", f"--prefix={prefix}", "--", "python", str(PROBE), framework]
 
@@ -61,6 +62,8 @@ def examine(recipe: dict[str, Any], gpu: str, folder: Path, solve_only: bool) ->
 
     if solve_only or not succeeds(*create, folder=folder):
         return "solved" if succeeds(*create, "--dry-run", folder=folder) else "listed only", ""
+    # The packages beside it may have needed an older Python.
+    recipe["stack"]["python"] = (prefix / "bin" / "python").resolve().name.removeprefix("python")
     # With a driver but no GPU, since TensorFlow 1.13 cannot be imported without one.
     no_gpu = (GPUSIM, "--count", "0", "--")
     trains = succeeds(*no_gpu, *run, "trains", folder=folder, JAX_PLATFORMS="cpu")

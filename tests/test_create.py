@@ -4,6 +4,7 @@ import json
 
 import pytest
 from ruamel.yaml import YAML
+from support.packages import Channel, Index
 from support.user import conda_versions, simulated
 
 
@@ -168,3 +169,14 @@ def test_a_kernel_is_registered_beside_others_and_removed_with_the_environment(u
     user.run(python, "-c", "import ipykernel, tensorflow")
     user.envkit("remove", "-yp", "env")
     assert [path.name for path in kernels.iterdir()] == ["env"]
+
+
+def test_an_older_python_is_taken_where_a_package_has_no_wheel_for_the_newest(user):
+    Index(user.home / "wheels").add("late", "1.0", tag="cp39-cp39-manylinux1_x86_64")
+    channel = Channel(user.home / "channel")
+    channel.add("python", "3.9.1")
+    channel.add("pip", "23.0")
+    create = ("create", "tf2.9-gpu", "late", "--dry-run", "-c", "./channel")
+    env = {"PIP_FIND_LINKS": str(user.home / "wheels/late")}
+    assert user.envkit_json(*create, env=env)["stack"]["python"] == "3.9"
+    assert "cp39" in user.envkit(*create, "--python=3.10", env=env, status=1).stderr

@@ -1,8 +1,10 @@
 """What a command line asks to have built, whether it names a recipe, an export or a project."""
 
+import contextlib
+import re
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envkit._cli import options
 from envkit._engines.engine import Engine, Unsolvable
@@ -13,9 +15,11 @@ from envkit._machine.libraries import find_libraries, library_folders
 from envkit._machine.model import host_platform
 from envkit._plan.packages import Extras, Plan, make_plan, parse_extras
 from envkit._plan.select import refusal, select_stack
-from envkit._plan.stack import Stack
+from envkit._plan.stack import Stack, older_pythons
 from envkit._prefix.blueprint import Blueprint
 from envkit._recipes.catalog import bundled_catalog
+
+_NO_WHEEL = re.compile(r"matching\s+Python")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,11 @@ def order_from_recipe(arguments: Namespace) -> Order:
         except Unsolvable as error:
             if stack.source == "elsewhere" and "cud" in error.message:
                 raise Unsolvable(error.message, _where_to_get_cuda(stack)) from error
+            # A framework often has wheels for a new Python before the packages around it do.
+            for python in older_pythons(stack) if _NO_WHEEL.search(error.message) else ():
+                older = checked_plan(replace(stack, python=python), extras, arguments)
+                with contextlib.suppress(Unsolvable):
+                    return Blueprint.of(older, solve(older, engine, uv))
             raise
 
     return Order(name=arguments.recipe.lower(), stack=stack, solve=solved)

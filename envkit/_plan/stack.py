@@ -99,6 +99,14 @@ def buildable_pythons(release: Release) -> list[Version]:
     return [python for python in release.python if python >= OLDEST_PYTHON]
 
 
+def older_pythons(stack: Stack) -> list[Version]:
+    """What to fall back on, newest first, where the choice was envkit's."""
+    older = [each for each in buildable_pythons(stack.release) if each < stack.python]
+    if stack.choices.venv:
+        older = [each for each in older if each in stack.choices.installed_pythons]
+    return [] if stack.choices.python else older[::-1]
+
+
 def _choose_python(release: Release, choices: Choices) -> Version:
     buildable, wanted = buildable_pythons(release), choices.python
     if wanted is None:

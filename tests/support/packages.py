@@ -97,7 +97,9 @@ class Index:
     def __init__(self, root):
         self.root = root
 
-    def add(self, name, version, files=None, requires=(), uploaded="2020-01-01"):
+    def add(
+        self, name, version, files=None, requires=(), uploaded="2020-01-01", tag="py3-none-any"
+    ):
         stem = f"{name.replace('-', '_')}-{version}"
         fields = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
         fields += [f"Requires-Dist: {requirement}" for requirement in requires]
@@ -113,7 +115,7 @@ class Index:
 
         folder = self.root / name
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"{stem}-py3-none-any.whl"
+        path = folder / f"{stem}-{tag}.whl"
         with zipfile.ZipFile(path, "w") as wheel:
             for member, data in members.items():
                 info = zipfile.ZipInfo(member)
