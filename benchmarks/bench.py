@@ -28,6 +28,7 @@ class Bench:
             "CONDA_REGISTER_ENVS": "false",
             "CONDA_CHANNELS": "conda-forge",
             "NO_GCE_CHECK": "true",
+            "PYTHONDONTWRITEBYTECODE": "",
         }
         if bundle := os.getenv("REQUESTS_CA_BUNDLE"):  # which micromamba does not read
             self.env["MAMBA_SSL_VERIFY"] = bundle

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import uuid
 from pathlib import Path
 
 
@@ -20,7 +19,7 @@ def can_write(path: Path) -> bool:
 def write_file(path: Path, content: str | bytes) -> None:
     """Replace a file in one step, which also spares the cache's copy of a hard-linked file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
         scratch.replace(path)

@@ -17,9 +17,10 @@ MAX_NESTING = 20
 MAX_NODES = 10_000
 
 
-def load_yaml(path: Path) -> Any:
+def load_yaml(path: Path, *, quickly: bool = False) -> Any:
+    """The quick parser is for our own data. It refuses some valid YAML, as `[http://a]`."""
     try:
-        return YAML(typ="safe").load(read_text(path))
+        return YAML(typ="safe", pure=not quickly).load(read_text(path))
     except (YAMLError, ValueError) as error:
         raise syntax_error(path, error) from error
 

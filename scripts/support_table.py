@@ -26,7 +26,7 @@ ENVKIT = (sys.executable, "-m", "envkit")
 
 
 def succeeds(*command: str | Path, folder: Path, **variables: str) -> bool:
-    environment = os.environ | {"NO_GCE_CHECK": "true"} | variables
+    environment = os.environ | {"NO_GCE_CHECK": "true", "PYTHONDONTWRITEBYTECODE": ""} | variables
     try:
         done = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, timeout=1800

@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
+PARALLEL = ("--numprocesses=2", "--dist=loadgroup", "--no-loadscope-reorder")
 
 
 def main(arguments: list[str]) -> int:
@@ -21,7 +22,7 @@ def main(arguments: list[str]) -> int:
     steps = (
         ["-m", "pip", "install", "--quiet", "--quiet", "--editable", ".[dev]"],
         ["tests/support/tools.py"],
-        ["-m", "pytest", "--numprocesses=2", "--dist=loadfile", "-m", "not slow", *arguments],
+        ["-m", "pytest", *PARALLEL, "-m", "not slow", *arguments],
     )
     for step in steps[:-1] if arguments == ["--fetch-only"] else steps:
         if status := subprocess.call([str(PYTHON), *step], cwd=ROOT):

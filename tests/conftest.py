@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,16 @@ from support.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a whole file, or all that share one CUDA's downloads. The longest go first."""
+    for item in items:
+        real = item.get_closest_marker("gpu_stack")
+        group = f"cuda{real.kwargs.get('cuda', 11)}" if real else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: not item.get_closest_marker("gpu_stack"))
 
 
 @pytest.fixture(scope="session")
@@ -64,28 +75,31 @@ def other_environment(make_environment):
 
 
 @pytest.fixture(scope="session")
-def real_cache(tmp_path_factory):
-    """For real packages. Set ENVKIT_CACHE_DIR to keep them from one run to the next."""
-    folder = tmp_path_factory.mktemp("real-caches")
-    yield Path(os.getenv("ENVKIT_CACHE_DIR") or folder / "envkit")
-    shutil.rmtree(folder)
-
-
-@pytest.fixture
-def real_user(tmp_path, real_cache):
-    """A user with no conda, who gets real packages."""
-    yield User(tmp_path / "home", real_cache)
-    shutil.rmtree(tmp_path, ignore_errors=True)
+def real_root():
+    """Apart from pytest's own folders, which may be on a RAM disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")
-def real_tensorflow(tmp_path_factory, real_cache):
+def real_cache(real_root):
+    """For real packages. Set ENVKIT_CACHE_DIR to keep them from one run to the next."""
+    return Path(os.getenv("ENVKIT_CACHE_DIR") or real_root / "envkit")
+
+
+@pytest.fixture
+def real_user(real_root, real_cache):
+    """A user with no conda, who gets real packages."""
+    yield User(real_root / "user", real_cache)
+    shutil.rmtree(real_root / "user")
+
+
+@pytest.fixture(scope="session")
+def real_tensorflow(real_root, real_cache):
     """A real tf2.9-gpu, as `.prefix`, and its `.user`. Tests must leave it as it was."""
-    home = tmp_path_factory.mktemp("real-tensorflow")
-    user = User(home, real_cache)
-    user.envkit("create", "tf2.9-gpu", "-p", home / "env")
-    yield SimpleNamespace(user=user, prefix=home / "env")
-    shutil.rmtree(home)
+    user = User(real_root / "tensorflow", real_cache)
+    user.envkit("create", "tf2.9-gpu", "-p", "env", "--no-verify")
+    return SimpleNamespace(user=user, prefix=user.home / "env")
 
 
 @pytest.fixture(scope="session")

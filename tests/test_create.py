@@ -36,11 +36,12 @@ def test_result_is_an_ordinary_conda_environment(user):
 
 def test_conda_engine_builds_the_same_with_condas_cache(user, other_environment):
     user.with_conda().env["CONDA_PKGS_DIRS"] = str(user.home / "pkgs")
-    for name in ("cold", "warm"):
-        user.envkit("create", "tf2.9-gpu", "-n", name, "--engine", "conda", "--gpu", "9.0")
-        prefix = user.home / "envs" / name
-        assert conda_versions(prefix) == conda_versions(other_environment)
-        assert user.pip_versions(prefix) == user.pip_versions(other_environment)
+    create = ("create", "tf2.9-gpu", "--engine", "conda", "--gpu", "9.0")
+    built = user.envkit_json(*create)
+    prefix = user.home / "envs" / "tf2.9-gpu"
+    assert conda_versions(prefix) == conda_versions(other_environment)
+    assert user.pip_versions(prefix) == user.pip_versions(other_environment)
+    assert user.envkit_json(*create, "--dry-run")["packages"] == built["packages"]  # now cached
     assert (user.home / "pkgs" / "cudnn-8.9.7.29-0").is_dir()
 
 

@@ -60,7 +60,7 @@ def test_files_are_pinned_explained_and_reproducible(user, exported):
     assert not (user.home / ".conda").exists()
 
 
-@pytest.mark.parametrize("by", ["conda", "micromamba"])
+@pytest.mark.parametrize("by", [pytest.param("conda", marks=pytest.mark.slow), "micromamba"])
 def test_a_teammate_without_envkit_gets_the_hooks_and_the_caps(user, export, by):
     prefix = user.home / "theirs"
     user.run(tool(by), "env", "create", "-qy", "-f", export / "environment.yml", "-p", prefix)
@@ -82,7 +82,7 @@ def test_the_locks_work_with_conda_and_pip_alone(user, export):
     assert "11.8" in user.activated("./env", "ptxas").stdout
 
 
-@pytest.mark.parametrize("engine", ["embedded", "conda"])
+@pytest.mark.parametrize("engine", ["embedded", pytest.param("conda", marks=pytest.mark.slow)])
 def test_a_live_environment_is_rebuilt_exactly_with_no_solve(
     user, make_environment, miniatures, engine
 ):
@@ -131,8 +131,11 @@ def tamper(export, what):
 
 @pytest.mark.parametrize(
     ("what", "engine"),
-    [(what, engine) for what in ("conda", "pip") for engine in ("embedded", "conda")]
-    + [("hooks", "embedded")],
+    [
+        *((what, "embedded") for what in ("conda", "pip", "hooks")),
+        ("conda", "conda"),
+        pytest.param("pip", "conda", marks=pytest.mark.slow),
+    ],
 )
 def test_a_tampered_hash_stops_the_build(user, export, other_environment, what, engine):
     tamper(export, what)

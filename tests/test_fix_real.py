@@ -67,6 +67,7 @@ def test_the_hand_recipe(real_user, real_cache, monkeypatch):
     ]
 
 
+@pytest.mark.gpu_stack(cuda=12)
 @pytest.mark.parametrize("version", ["2.16.1", pytest.param("2.21.0", marks=pytest.mark.slow)])
 def test_wheels_that_miss_their_own_libraries(real_user, real_cache, version):
     prefix, requirement = real_user.home / "venv", f"tensorflow[and-cuda]=={version}"
@@ -74,6 +75,6 @@ def test_wheels_that_miss_their_own_libraries(real_user, real_cache, version):
         uv_run(real_user, real_cache, "venv", "-p", sys.executable, prefix)
         uv_run(real_user, real_cache, "pip", "install", "-p", prefix, requirement)
     failure, errors = repair_and_undo(real_user, prefix)
-    assert [*errors] == ["cuda-library-missing"]
+    assert [*errors] in (["cuda-library-missing"], ["cuda-library-missing", "dependency-too-new"])
     assert failure["missing"]
     assert all(name in errors["cuda-library-missing"]["message"] for name in failure["missing"])

@@ -78,7 +78,8 @@ def test_real_conda_switches_stacks_and_leaves(user, environment, other_environm
     assert stacked["LD_LIBRARY_PATH"].startswith(f"{layout(second)}/lib")
     assert stacked["XLA_FLAGS"].endswith(flag(second))
     assert active == again == back
-    assert after == before
+    emptied_by_conda = {"CONDA_PREFIX": "", "CONDA_DEFAULT_ENV": ""}
+    assert emptied_by_conda | after == emptied_by_conda | before
 
 
 @every_shell

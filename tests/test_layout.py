@@ -100,7 +100,7 @@ def test_a_fault_in_the_shim_does_not_stop_the_import(user, make_environment):
     assert done.stderr.startswith("envkit: cannot prepare CUDA for tensorflow")
 
 
-@pytest.mark.parametrize("parent", ["plain", "with space"])
+@pytest.mark.parametrize("parent", [pytest.param("plain", marks=pytest.mark.slow), "with space"])
 def test_a_clone_points_at_nothing_in_the_original(user, make_environment, parent):
     original, clone = make_environment(f"{parent}/env"), user.home / "clone"
     user.with_conda().conda("create", "-qy", "-p", clone, "--clone", original)

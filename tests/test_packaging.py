@@ -28,12 +28,12 @@ def test_installed_from(user, repository, source):
 
     target = f"git+{repository.as_uri()}"
     if source == "wheel":
-        python("-m", "build", "--outdir", user.home / "dist", repository)  # by way of the sdist
+        python(
+            "-m", "build", "--installer=uv", "--outdir", user.home / "dist", repository
+        )  # by way of the sdist
         [target] = (user.home / "dist").glob("*.whl")
-    python("-m", "venv", user.home / "tool")
-    python(
-        "-m", "pip", "--python", user.home / "tool/bin/python", "install", "--no-compile", target
-    )
+    python("-m", "venv", "--without-pip", user.home / "tool")
+    python("-m", "uv", "pip", "install", "--python", user.home / "tool/bin/python", target)
 
     command = user.home / "tool/bin/envkit"
     user.run(command, "create", "tf2.9-gpu")

@@ -12,12 +12,11 @@ OFF = {"ENVKIT_DISABLE": "1"}
 
 
 @pytest.fixture(scope="module")
-def owner(tmp_path_factory, real_cache):
-    root = tmp_path_factory.mktemp("real")
-    user = User(root / "home", real_cache).with_conda()
-    user.envkit("create", NAME, "pandas", "scikit-learn<1.3")
+def owner(real_root, real_cache):
+    user = User(real_root / "owner", real_cache).with_conda()
+    user.envkit("create", NAME, "pandas", "scikit-learn<1.3", "--no-verify")
     yield user
-    shutil.rmtree(root)
+    shutil.rmtree(user.home)
 
 
 @pytest.fixture

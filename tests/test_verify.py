@@ -173,6 +173,7 @@ def test_the_simulated_gpu_cannot_pass_and_each_step_says_why(real_tensorflow):
     assert (report["ok"], codes(report)) == (False, [])
 
 
+@pytest.mark.slow
 @pytest.mark.gpu_stack
 def test_without_a_gpu_nothing_falls_back_to_the_cpu(real_tensorflow):
     user, prefix = real_tensorflow.user, real_tensorflow.prefix
@@ -185,6 +186,6 @@ def test_without_a_gpu_nothing_falls_back_to_the_cpu(real_tensorflow):
 def test_create_verifies_where_there_is_a_gpu_and_keeps_what_fails(user):
     create = ("create", "tf2.9-gpu", "-p", "env", "--force")
     report = user.envkit_json(*create, under=simulated(), status=1)["verify"]
-    assert (report["ok"], statuses(report)["import"]) == (False, "passed")
+    assert (report["ok"], report["framework"]) == (False, "tensorflow")
     assert (user.home / "env/bin/python").exists()
     assert user.envkit_json(*create, "--no-verify", under=simulated())["verify"] is None

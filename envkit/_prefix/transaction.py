@@ -13,8 +13,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from envkit._disk import delete_tree
 from envkit._errors import EnvkitError
 from envkit._signals import uninterrupted
@@ -82,6 +80,8 @@ class Transaction:
 @contextlib.contextmanager
 def claim(prefix: Path) -> Iterator[Transaction]:
     """Sole use of a prefix, cleared of what an earlier run left, and cleared again afterwards."""
+    from filelock import FileLock, Timeout  # slow to import, and most commands only look
+
     work = _workspace(prefix)
     work.mkdir(parents=True, exist_ok=True)
     lock = FileLock(work / "lock", timeout=0)

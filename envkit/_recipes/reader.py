@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._errors import UsageError
+from envkit._recipes.documents import load_document
 from envkit._recipes.model import (
     PLATFORMS,
     BuildEra,
@@ -22,7 +23,6 @@ from envkit._recipes.model import (
     Span,
     Toolkit,
 )
-from envkit._yaml import load_yaml
 
 _T = TypeVar("_T")
 _REQUIRED: Any = object()
@@ -154,7 +154,7 @@ def framework_files(folder: Path) -> list[Path]:
 
 def read_releases(path: Path) -> list[Release]:
     """Every release in one framework's file, each platform's oldest first."""
-    head = _read_record(load_yaml(path), _FRAMEWORK, str(path))
+    head = _read_record(load_document(path), _FRAMEWORK, str(path))
     tables = head.pop("releases")
     caps = tuple(Cap(**row) for row in _read_rows(head.pop("caps"), _CAP, f"{path}: caps"))
     framework = Framework(name=head.pop("framework"), caps=caps, **head)
@@ -169,7 +169,7 @@ def read_releases(path: Path) -> list[Release]:
 
 
 def read_cuda(path: Path) -> tuple[list[Toolkit], list[CudnnBuild]]:
-    head = _read_record(load_yaml(path), _CUDA, str(path))
+    head = _read_record(load_document(path), _CUDA, str(path))
     toolkits = [
         # Before minor-version compatibility, the driver shipped with a toolkit was its floor.
         Toolkit(**{**row, "driver_floor": row["driver_floor"] or row["driver"]})
@@ -180,14 +180,14 @@ def read_cuda(path: Path) -> tuple[list[Toolkit], list[CudnnBuild]]:
 
 
 def read_source_builds(path: Path) -> SourceBuilds:
-    head = _read_record(load_yaml(path), _SOURCE_BUILDS, str(path))
+    head = _read_record(load_document(path), _SOURCE_BUILDS, str(path))
     rows = _read_rows(head.pop("releases"), _BUILD_ERA, f"{path}: releases")
     return SourceBuilds(eras=tuple(BuildEra(**row) for row in rows), **head)
 
 
 def read_cards(path: Path) -> dict[str, Version]:
     """Compute capabilities by card name."""
-    table = _parse(load_yaml(path), _map_of(_list_of(_text)), str(path))
+    table = _parse(load_document(path), _map_of(_list_of(_text)), str(path))
     return {
         card: _parse(capability, _version, str(path))
         for capability, cards in table.items()

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from envkit._errors import UsageError
-from envkit._yaml import load_yaml
 
 _SYNONYMS = {
     "envs_path": "envs_dirs",
@@ -167,6 +166,8 @@ def _config_files(root: Path | None, mamba_root: Path | None) -> Iterator[Path]:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    from envkit._yaml import load_yaml
+
     document = load_yaml(path) or {}
     if not isinstance(document, dict):
         raise UsageError(f"{path} is not a list of `key: value` settings.", "Correct the file.")
