@@ -7,6 +7,9 @@ from ruamel.yaml import YAML
 from support.packages import Channel, Index
 from support.user import conda_versions, simulated
 
+from envkit._errors import EnvkitError
+from envkit._prefix.manifest import MANIFEST, read_manifest
+
 
 def test_result_is_an_ordinary_conda_environment(user):
     user.with_conda()
@@ -144,8 +147,13 @@ def test_unusable_places_are_refused(user, where):
     assert set(user.home.iterdir()) == before
 
 
-def test_manifest_carries_its_format(environment):
-    assert json.loads((environment / "etc/envkit/manifest.json").read_text())["format"] == 1
+def test_the_manifest_carries_its_format_and_a_newer_one_is_refused(environment, tmp_path):
+    stored = json.loads((environment / MANIFEST).read_text())
+    assert (stored["format"], read_manifest(environment).recipe) == (1, "tf2.9-gpu")
+    (tmp_path / MANIFEST).parent.mkdir(parents=True)
+    (tmp_path / MANIFEST).write_text(json.dumps(stored | {"format": 2}))
+    with pytest.raises(EnvkitError, match="Upgrade envkit"):
+        read_manifest(tmp_path)
 
 
 def test_clean_frees_only_envkits_caches_and_spares_environments(user):

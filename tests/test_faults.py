@@ -9,6 +9,9 @@ from support.server import serve
 from support.tools import tool
 from support.user import as_nobody
 
+from envkit._engines.embedded import EmbeddedEngine
+from envkit._settings.settings import read_settings
+
 CREATE = ("create", "tf2.9-gpu", "-p", "envs/env", "--force")
 STAGES = {
     "solving": "linux-64/repodata.json",
@@ -157,3 +160,13 @@ def test_two_builds_fill_one_cold_cache_and_share_its_files(user):
         assert run.returncode == 0, said
     for path in ("lib/libcudnn.so.8", "lib/python3.10/site-packages/tensorflow/__init__.py"):
         assert (user.home / "a" / path).samefile(user.home / "b" / path)
+
+
+@pytest.mark.slow
+def test_many_solves_in_a_row(user, monkeypatch):
+    """py-rattler can crash when its interpreter exits."""
+    for name, value in user.env.items():
+        monkeypatch.setenv(name, value)
+    engine = EmbeddedEngine(read_settings())
+    solutions = [engine.solve(["python 3.10.*", "cudnn"], [], "linux-64") for _ in range(200)]
+    assert solutions == [solutions[0]] * 200

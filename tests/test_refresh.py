@@ -1,5 +1,6 @@
 """Comparing the data with an index, and adding releases to it."""
 
+import json
 import os
 from datetime import date
 
@@ -15,6 +16,7 @@ from refresh_samples import (
     write_recipes,
 )
 
+from envkit import main
 from envkit._errors import EnvkitError
 from envkit._refresh import refresh
 
@@ -153,3 +155,13 @@ def test_an_unknown_framework_is_named_as_skipped(path):
     messages = []
     assert refresh(path.parent, check=True, progress=messages.append) == []
     assert messages == ["Skipped other (linux-64): envkit cannot read its wheels"]
+
+
+def test_the_command_exits_1_on_a_difference_only_with_check(index, path, capsys):
+    command = ["refresh", str(path.parent)]
+    publish_torch(index, "2.6.0")
+    assert main([*command, "--check", "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["differences"][0]["version"] == "2.6.0"
+    assert main(command) == main([*command, "--check"]) == 0
+    assert "matches the wheels" in capsys.readouterr().out
+    assert main(["refresh", str(path.parent / "nonesuch")]) == 2

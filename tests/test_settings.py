@@ -140,3 +140,9 @@ def test_malformed_settings_name_the_fault(user, file, text, said):
     done = user.envkit(*DRY_RUN, status=2)
     assert file in done.stderr
     assert said in done.stderr
+
+
+@pytest.mark.parametrize("value", ['"{}"', "{}  # ours"])
+def test_an_index_address_that_pip_would_misread(user, mirror, value):
+    env = {"PIP_INDEX_URL": value.format(f"{mirror.url}/simple")}
+    assert "quotes or a comment" in user.envkit(*DRY_RUN, env=env, status=2).stderr

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,13 @@ def read_pip_settings() -> PipSettings:
         for key, value in layer.items()
         if value.strip()
     }
+
+    for key in ("index-url", "extra-index-url"):
+        if re.search(r"""^["']|\s[#;]""", values.get(key, "")):
+            raise UsageError(
+                f"pip's `{key}` has quotes or a comment, which pip takes for part of the address.",
+                "Remove them. `pip config debug` shows where it is set.",
+            )
 
     def one(key: str) -> str | None:
         return _anchored(values[key]) if key in values else None
