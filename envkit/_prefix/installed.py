@@ -38,12 +38,16 @@ def installed_distributions(
         for file in package.record["files"]
         for part in file.replace("\\", "/").split("/")
     }
-    found: dict[str, Distribution] = {}
-    for path in _metadata_paths(site_packages_of(prefix)):
-        distribution = PathDistribution(path)
-        if path.name not in owned and (name := _name_of(distribution)):
-            found[canonicalize_name(name)] = distribution
-    return dict(sorted(found.items()))
+    latest = {
+        canonicalize_name(name): path
+        for path in _metadata_paths(site_packages_of(prefix))
+        if (name := _name_of(PathDistribution(path)))
+    }
+    return {
+        name: PathDistribution(path)
+        for name, path in sorted(latest.items())
+        if path.name not in owned
+    }
 
 
 def installed_pip_packages(prefix: Path) -> list[PipPackage]:
@@ -53,7 +57,7 @@ def installed_pip_packages(prefix: Path) -> list[PipPackage]:
 
 
 def _metadata_paths(site_packages: Path) -> list[Path]:
-    """Oldest first, as an upgrade can leave the last version's folder behind."""
+    """Oldest first: conda overwrites a package of pip's, and leaves its metadata behind."""
     paths = [path for path in site_packages.iterdir() if path.name.endswith(_METADATA)]
     return sorted(paths, key=lambda path: os.lstat(path).st_mtime)
 

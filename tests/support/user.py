@@ -108,7 +108,9 @@ class User:
 
     def pip_versions(self, prefix):
         [folder] = {path.resolve() for path in prefix.glob("lib/python3*/site-packages")}
-        found = metadata.distributions(path=[str(folder)])
+        # Where conda has overwritten a package of pip's, both have metadata.
+        paths = sorted(folder.glob("*-info"), key=lambda path: path.stat().st_mtime)
+        found = map(metadata.PathDistribution, paths)
         return {each.name.lower().replace("_", "-"): each.version for each in found}
 
 
