@@ -211,13 +211,13 @@ def test_local_installs_are_kept_or_named_and_nothing_personal_is_written(user, 
     for folder in (project, user.home / "pushed"):
         for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
             git(*step, cwd=folder)
-    git("remote", "add", "origin", "https://ann:hunter2@example.invalid/pushed", cwd=folder)
+    git("remote", "add", "origin", "https://user:hunter2@example.invalid/pushed", cwd=folder)
     git("update-ref", "refs/remotes/origin/main", "HEAD", cwd=folder)
     commit = git("rev-parse", "HEAD", cwd=folder)
     Channel(user.home / "channel").add("own", "1")
     beside = Index(project / "wheels").add("vendored", "1.0")
 
-    with serve(miniatures, login="ann:hunter2") as server:
+    with serve(miniatures, login="user:hunter2") as server:
         user.use_mirror(server.url)
         user.envkit("create", "tf2.9-gpu", "-p", "env", "-c", "./channel", "conda-forge::own")
         install = (user.home / "env/bin/pip", "install", "--no-build-isolation")

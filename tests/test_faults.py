@@ -13,6 +13,7 @@ from envkit._engines.embedded import EmbeddedEngine
 from envkit._settings.settings import read_settings
 
 CREATE = ("create", "tf2.9-gpu", "-p", "envs/env", "--force")
+IMPATIENT = {"CONDA_REMOTE_READ_TIMEOUT_SECS": "2", "PIP_TIMEOUT": "2"}
 STAGES = {
     "solving": "linux-64/repodata.json",
     "resolving": "simple/tensorflow/",
@@ -35,7 +36,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture
 def victim(user, faulty, own_cache):
     """Has an environment to lose, and a cache that lacks just what the faults are in."""
-    user.use_mirror(faulty.url, "remote_read_timeout_secs: 2\n", "timeout = 2\n")
+    user.use_mirror(faulty.url)
     user.env |= {"ENVKIT_CACHE_DIR": str(own_cache), "UV_HTTP_RETRIES": "0"}
     stale = [*own_cache.glob("conda-packages/cudnn-*"), own_cache / "conda-indexes"]
     subprocess.run(["rm", "-rf", *stale, own_cache / "pip-packages"], check=True)
@@ -62,7 +63,8 @@ def test_bad_downloads(victim, faulty, stage):
         "stalled": "allow longer",
     }.items():
         faulty.faults = {STAGES[stage]: fault}
-        assert said.lower() in victim.envkit(*CREATE, status=1).stderr.lower(), fault
+        done = victim.envkit(*CREATE, env=IMPATIENT if fault == "stalled" else {}, status=1)
+        assert said.lower() in done.stderr.lower(), fault
         assert_nothing_was_lost(victim)
     faulty.faults = {}
     victim.envkit(*CREATE)
@@ -70,13 +72,12 @@ def test_bad_downloads(victim, faulty, stage):
 
 def test_a_stalled_index(victim, faulty):
     faulty.faults = {"repodata.json.": 404, STAGES["solving"]: "stalled"}
-    assert "stalled" in victim.envkit(*CREATE, status=1).stderr
+    assert "stalled" in victim.envkit(*CREATE, env=IMPATIENT, status=1).stderr
     assert_nothing_was_lost(victim)
 
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_signals_at_each_stage(victim, faulty, stage):
-    victim.use_mirror(faulty.url)
     faulty.faults = {"repodata.json.": 404, STAGES[stage]: "stalled"}
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         faulty.stalling.clear()
@@ -99,7 +100,6 @@ def test_signals_at_each_stage(victim, faulty, stage):
 
 
 def test_signals_during_an_export(victim, faulty):
-    victim.use_mirror(faulty.url)
     faulty.faults = {STAGES["resolving"]: "stalled"}
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         faulty.stalling.clear()

@@ -67,8 +67,9 @@ def test_the_hand_recipe(real_user, real_cache, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.gpu_stack(cuda=12)
-@pytest.mark.parametrize("version", ["2.16.1", pytest.param("2.21.0", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("version", ["2.16.1", "2.21.0"])
 def test_wheels_that_miss_their_own_libraries(real_user, real_cache, version):
     prefix, requirement = real_user.home / "venv", f"tensorflow[and-cuda]=={version}"
     with Cache(real_cache).in_use():

@@ -22,6 +22,7 @@ def test_it_compiles_with_the_shim_or_the_hooks_alone(real_user, kind):
         done = real_user.run(*simulated(), "bash", "-c", script, PROBE)
     else:
         done = real_user.run(*simulated(), prefix / "bin/python", PROBE)
+    assert real_user.envkit_json("doctor", "-p", prefix, under=simulated())["findings"] == []
     result = json.loads(done.stdout)
     assert (result["ok"], result["xla"]) == (True, "ok")
     assert all(

@@ -80,7 +80,7 @@ def test_extras_and_later_installs_leave_tensorflow_working(owner, prefix):
     assert (numpy[:2], sklearn[:4]) == ("1.", "1.2.")
 
 
-@pytest.mark.parametrize("by", ["conda", "envkit"])
+@pytest.mark.parametrize("by", ["conda", pytest.param("envkit", marks=pytest.mark.slow)])
 def test_a_teammate_gets_the_same_working_environment(owner, prefix, real_user, by):
     owner.envkit("export", "-n", NAME, "-o", real_user.home / "export")
     copy = real_user.home / "copy"

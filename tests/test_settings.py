@@ -96,7 +96,7 @@ def test_certificates(cold, miniatures):
 
 
 def test_credentials_are_used_but_never_shown_or_kept(cold, miniatures):
-    with serve(miniatures, login="ann:hunter2") as server:
+    with serve(miniatures, login="user:hunter2") as server:
         cold.use_mirror(server.url)
         built = cold.envkit("create", "tf2.9-gpu", "-p", "env")
     failed = cold.envkit(*DRY_RUN, "-c", f"{server.url}/gone", status=1)

@@ -6,7 +6,7 @@ from support.toolkits import as_debian, lay_out, real_files
 from envkit._source_build.diagnose import build_findings
 from envkit._source_build.packages import ROOT
 
-pytestmark = pytest.mark.gpu_stack(cuda=12)
+pytestmark = [pytest.mark.gpu_stack(cuda=12), pytest.mark.slow]
 
 PROGRAM = r"""
 #include <cstdio>
