@@ -65,7 +65,7 @@ def growth(bench: Bench) -> None:
     times = []
     for count in (200, 2000):
         add_packages(prefix, count)
-        pins = (f"package{number}==1.0\n" for number in range(count))
+        pins = (f"package{number}==1.0\n" for number in range(count - 1))
         project.write_text("tensorflow==2.9.3\n" + "".join(pins))
         times.append(bench.medians(*commands.values(), runs=3))
     for name, few, many in zip(commands, *times, strict=True):
