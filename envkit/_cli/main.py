@@ -8,8 +8,6 @@ from collections.abc import Sequence
 
 from envkit._cli.parser import parse
 from envkit._errors import EnvkitError
-from envkit._redact import redact
-from envkit._signals import interruptible
 
 
 def run(argv: Sequence[str] | None, prog: str = "envkit") -> int:
@@ -17,6 +15,10 @@ def run(argv: Sequence[str] | None, prog: str = "envkit") -> int:
         arguments = parse(argv, prog)
     except SystemExit as stop:
         return int(stop.code or 0)
+    # Only now, since `--help` needs neither.
+    from envkit._redact import redact
+    from envkit._signals import interruptible
+
     try:
         with interruptible():
             module = importlib.import_module(f"envkit._cli.commands.{arguments.command}")

@@ -128,7 +128,7 @@ def _reasons(stack: Stack | None) -> dict[str, str]:
     cuda = f"{release} was built against CUDA {release.cuda}, and loads its library names"
     cudnn = f"{release} accepts cuDNN {release.cudnn} or a later minor"
     return {
-        **{name_of(str(cap.requirement)): cap.reason for cap in release.caps},
+        **{name_of(cap.spec): cap.reason for cap in release.caps},
         **dict.fromkeys(("cudatoolkit", stack.toolkit.wheel_name("cuda-runtime")), cuda),
         **dict.fromkeys(("cudnn", f"nvidia-cudnn-cu{major}"), cudnn),
         f"nvidia-cuda-nvcc-cu{max(major, 11)}": f"ptxas: {PTXAS_REASON}",

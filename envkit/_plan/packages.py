@@ -89,7 +89,7 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
         stack=stack,
         conda=() if stack.choices.venv else tuple(conda),
         pip=tuple(pip),
-        caps=tuple(Pin(str(cap.requirement), cap.reason) for cap in release.caps),
+        caps=tuple(Pin(cap.spec, cap.reason) for cap in release.caps),
         extras=extras,
         variables=_JIT_CACHE if stack.fit == "jit" else {},
         external_libraries=external,

@@ -16,7 +16,7 @@ def reasons(stack: Stack) -> list[str]:
         sentences.append(f"cuDNN {stack.cudnn_version}: {cudnn_reason(stack)}.")
     if stack.ptxas:
         sentences.append(f"ptxas {stack.ptxas.version}: {PTXAS_REASON}.")
-    return sentences + [f"{cap.requirement}: {cap.reason}." for cap in release.caps]
+    return sentences + [f"{cap.spec}: {cap.reason}." for cap in release.caps]
 
 
 PTXAS_REASON = "XLA compiles with it and libdevice, and aborts without them"

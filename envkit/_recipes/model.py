@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 _LIBRARY_FILE = {
     "linux-64": "lib{name}.so.{version}",
@@ -27,6 +30,12 @@ def minor_of(version: Version) -> Version:
     return Version(f"{version.major}.{version.minor}")
 
 
+def _requirement(spec: str) -> "Requirement":
+    from packaging.requirements import Requirement  # slow to import, and `list` needs none
+
+    return Requirement(spec)
+
+
 @dataclass(frozen=True)
 class Span:
     """An inclusive range of versions."""
@@ -42,9 +51,13 @@ class Span:
 class Cap:
     """A limit on a dependency that broke some releases after they were published."""
 
-    requirement: Requirement
+    spec: str
     releases: SpecifierSet
     reason: str
+
+    @property
+    def requirement(self) -> "Requirement":
+        return _requirement(self.spec)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +88,7 @@ class Release:
     libraries: tuple[str, ...]
     machine_code: tuple[Version, ...]
     ptx: tuple[Version, ...]
-    wheels: tuple[Requirement, ...]
+    wheel_specs: tuple[str, ...]
     compiler: str | None
     bazel: str | None
     avoid: str | None
@@ -86,6 +99,10 @@ class Release:
     @property
     def minor(self) -> Version:
         return minor_of(self.version)
+
+    @property
+    def wheels(self) -> tuple["Requirement", ...]:
+        return tuple(map(_requirement, self.wheel_specs))
 
     @property
     def has_xla(self) -> bool:

@@ -1,12 +1,12 @@
 """The one validating reader of a `recipes/` folder."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -79,8 +79,11 @@ def _specifier(value: Any) -> SpecifierSet:
     return SpecifierSet(_text(value))
 
 
-def _requirement(value: Any) -> Requirement:
-    return Requirement(_text(value))
+def _requirement(value: Any) -> str:
+    if not (match := re.fullmatch(r"\w[\w.-]*([<>=!~].*)?", _text(value))):
+        raise ValueError(f"expected a package and its versions, found {value!r}")
+    SpecifierSet(match[1] or "")
+    return match[0]
 
 
 _FRAMEWORK = {
@@ -156,11 +159,15 @@ def read_releases(path: Path) -> list[Release]:
     """Every release in one framework's file, each platform's oldest first."""
     head = _read_record(load_document(path), _FRAMEWORK, str(path))
     tables = head.pop("releases")
-    caps = tuple(Cap(**row) for row in _read_rows(head.pop("caps"), _CAP, f"{path}: caps"))
+    caps = tuple(
+        Cap(spec=row.pop("requirement"), **row)
+        for row in _read_rows(head.pop("caps"), _CAP, f"{path}: caps")
+    )
     framework = Framework(name=head.pop("framework"), caps=caps, **head)
     releases = []
     for platform, rows in tables.items():
         for row in _read_rows(rows, _RELEASE, f"{path}: releases.{platform}"):
+            row["wheel_specs"] = row.pop("wheels")
             releases += [
                 Release(framework=framework, platform=platform, version=number, released=day, **row)
                 for number, day in row.pop("versions").items()

@@ -80,8 +80,11 @@ def _edit(
         peers = [release for release in releases if release.platform == publication.platform]
         above = nearest_release(peers, publication.version) or publication.nearest
         row = _row(publication, build, above, toolkits)
+        values = dict(row.values)
+        if (wheels := values.pop("wheels")) != above.wheels:
+            values["wheel_specs"] = tuple(map(str, wheels))
         added = dataclasses.replace(
-            above, version=row.version, released=row.released, avoid=None, **row.values
+            above, version=row.version, released=row.released, avoid=None, **values
         )
         releases = [*releases, added]
         try:

@@ -30,7 +30,7 @@ def make_build_plan(stack: BuildStack, extras: Extras) -> Plan:
         stack=stack.runtime,
         conda=tuple(conda),
         pip=tuple(Pin(name, "") for name in era.python_packages),
-        caps=tuple(Pin(str(cap.requirement), cap.reason) for cap in release.caps),
+        caps=tuple(Pin(cap.spec, cap.reason) for cap in release.caps),
         extras=extras,
         variables=build_variables(stack),
         external_libraries=(),
