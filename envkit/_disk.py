@@ -27,6 +27,16 @@ def write_file(path: Path, content: str | bytes) -> None:
         scratch.unlink(missing_ok=True)
 
 
+def file_digest(path: Path, kind: str = "sha256") -> str:
+    import hashlib  # slow to import, and `list` needs none
+
+    digest = hashlib.new(kind, usedforsecurity=False)
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
 def delete_tree(root: Path) -> None:
     """Delete a folder if it exists, read-only parts included. Links are not followed."""
     shutil.rmtree(root, ignore_errors=True)

@@ -1,6 +1,5 @@
 """Making py-rattler's package cache fit to install from."""
 
-import hashlib
 import json
 import os
 import sys
@@ -9,19 +8,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from envkit._disk import delete_tree
+from envkit._disk import delete_tree, file_digest
 from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage
 from envkit._settings.cache import Cache
 from envkit._settings.settings import Settings
 
 
-def stem_of(package: CondaPackage) -> str:
-    return f"{package.name}-{package.version}-{package.build}"
-
-
 def unpacked(package: CondaPackage, cache: Cache) -> Path:
-    return cache.conda_packages / stem_of(package)
+    return cache.conda_packages / package.stem
 
 
 def prepare(packages: Sequence[CondaPackage], settings: Settings) -> None:
@@ -69,12 +64,9 @@ def _is_damaged(folder: Path) -> bool:
 
 def _check_hash(package: CondaPackage, archive: Path) -> None:
     kind = "sha256" if package.record.get("sha256") else "md5"
-    digest = hashlib.new(kind, usedforsecurity=False)
-    with archive.open("rb") as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    if (expected := package.record.get(kind)) and digest.hexdigest() != expected:
+    digest = file_digest(archive, kind)
+    if (expected := package.record.get(kind)) and digest != expected:
         raise EnvkitError(
-            f"Hash mismatch for {archive}: its {kind} is {digest.hexdigest()}, not {expected}.",
+            f"Hash mismatch for {archive}: its {kind} is {digest}, not {expected}.",
             "This is not the file that was locked. Check the channel and the lock.",
         )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envkit._disk import write_file
-from envkit._engines.conda_cache import stem_of
 from envkit._lock.model import Lock
 
 
@@ -15,9 +14,9 @@ def complete(prefix: Path, lock: Lock, specs: Sequence[str]) -> None:
         return
     history = [f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==", "# cmd: envkit create"]
     for package in lock.conda:
-        history.append(f"+{package.url.rpartition('/')[0]}::{stem_of(package)}")
+        history.append(f"+{package.url.rpartition('/')[0]}::{package.stem}")
         if "depends" not in package.record:  # a line of an explicit file says no more than its name
-            path = prefix / "conda-meta" / f"{stem_of(package)}.json"
+            path = prefix / "conda-meta" / f"{package.stem}.json"
             record = json.loads(path.read_bytes())
             index = Path(record["extracted_package_dir"], "info", "index.json")
             write_file(path, json.dumps(record | json.loads(index.read_bytes()), indent=2))

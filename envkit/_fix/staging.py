@@ -77,12 +77,11 @@ def _take_conda(staged: Staged, lock: Lock, folder: Path, environment: Environme
     prefix = environment.prefix
     history = [f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==", "# cmd: envkit fix"]
     for package in lock.conda:
-        stem = f"{package.name}-{package.version}-{package.build}"
-        receipt = Path("conda-meta", f"{stem}.json")
+        receipt = Path("conda-meta", f"{package.stem}.json")
         record = json.loads((folder / receipt).read_bytes())
         if any("prefix_placeholder" in each for each in record["paths_data"]["paths"]):
             raise EnvkitError(
-                f"{stem} records where it is installed, so envkit could not take it back.",
+                f"{package.stem} records where it is installed, so envkit could not take it back.",
                 f"Install it with `conda install {package.name}={package.version}`, and run the "
                 "command again.",
             )
@@ -92,5 +91,5 @@ def _take_conda(staged: Staged, lock: Lock, folder: Path, environment: Environme
         if old := environment.conda.get(package.name):
             staged.old += [*conda_files(old, prefix), old.path]
             history.append(f"-{channel}::{old.path.stem}")
-        history.append(f"+{channel}::{stem}")
+        history.append(f"+{channel}::{package.stem}")
     staged.history = "\n".join(history) + "\n"

@@ -27,6 +27,11 @@ class CondaPackage:
         return str(self.record["build"])
 
     @property
+    def stem(self) -> str:
+        """What its folder in a cache and its record in `conda-meta` are named after."""
+        return f"{self.name}-{self.version}-{self.build}"
+
+    @property
     def url(self) -> str:
         return str(self.record["url"])
 

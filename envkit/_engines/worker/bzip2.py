@@ -5,7 +5,6 @@ finds the entry invalid and fetches the package itself.
 """
 
 import asyncio
-import hashlib
 import os
 import tarfile
 from collections.abc import Callable, Mapping
@@ -17,7 +16,7 @@ import rattler
 from filelock import FileLock
 from rattler.package_streaming import download_to_path
 
-from envkit._disk import delete_tree
+from envkit._disk import delete_tree, file_digest
 
 _WORTH_IT = 8 * 10**6
 _MOST_THREADS = 16  # each holds several MB
@@ -56,7 +55,7 @@ async def fill_cache(
                 arrived(archive.stat().st_size if archive.exists() else 0)
                 await asyncio.wait([download], timeout=0.1)
             arrived(None)
-            if download.exception() or _sha256(archive) != record["sha256"]:
+            if download.exception() or file_digest(archive) != record["sha256"]:
                 return  # py-rattler retries, or says what is wrong
             _unpack(archive, scratch / "files")
             revision = (1).to_bytes(8, "big")
@@ -64,14 +63,6 @@ async def fill_cache(
             (scratch / "files").rename(cache / stem)
         finally:
             delete_tree(scratch)
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def _unpack(archive: Path, folder: Path) -> None:
