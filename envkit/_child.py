@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from envkit._errors import EnvkitError
 
@@ -31,6 +32,32 @@ class Outcome:
         return "\n".join(f"  {line}" for line in lines or [f"exit status {self.status}"])
 
 
+class Child:
+    def __init__(
+        self, process: "subprocess.Popen[str]", stdout: IO[bytes], on_line: Callable[[str], bool]
+    ) -> None:
+        self._process, self._stdout = process, stdout
+        self._stderr: list[str] = []
+        self._reader = threading.Thread(target=self._read_stderr, args=(on_line,), daemon=True)
+        self._reader.start()
+
+    def ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        return self._process.returncode is not None
+
+    def wait(self) -> Outcome:
+        status = self._process.wait()
+        self._reader.join(timeout=5)  # a grandchild may be holding the pipe open
+        self._stdout.seek(0)
+        return Outcome(status, self._stdout.read().decode(errors="replace"), "".join(self._stderr))
+
+    def _read_stderr(self, on_line: Callable[[str], bool]) -> None:
+        assert self._process.stderr
+        with self._process.stderr as lines:
+            self._stderr.extend(line for line in lines if not on_line(line.rstrip()))
+
+
 def _die_with_parent() -> Callable[[], object] | None:
     """After a SIGKILL, an installer must not go on writing to a prefix that the next run clears."""
     if sys.platform != "linux":
@@ -48,11 +75,8 @@ def started(
     cwd: Path | None = None,
     stdin: str = "",
     on_line: Callable[[str], bool] = lambda line: False,
-) -> Iterator[Callable[[], Outcome]]:
-    """Start a child and give a function that waits for it.
-
-    `on_line` sees each line of stderr as it comes, and returns True for those it has dealt with.
-    """
+) -> Iterator[Child]:
+    """`on_line` sees each line of stderr as it comes, and returns True if it has dealt with it."""
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as stdout:
         source.write(stdin.encode())
         source.seek(0)
@@ -73,23 +97,8 @@ def started(
                 f"Cannot start {command[0]}: {error.strerror}.",
                 "Check that it is installed, on a file system that allows programs to run.",
             ) from error
-        kept: list[str] = []
-
-        def read_stderr() -> None:
-            assert process.stderr
-            with process.stderr as lines:
-                kept.extend(line for line in lines if not on_line(line.rstrip()))
-
-        def wait() -> Outcome:
-            status = process.wait()
-            reader.join(timeout=5)  # a grandchild may be holding the pipe open
-            stdout.seek(0)
-            return Outcome(status, stdout.read().decode(errors="replace"), "".join(kept))
-
-        reader = threading.Thread(target=read_stderr, daemon=True)
         try:
-            reader.start()
-            yield wait
+            yield Child(process, stdout, on_line)
         finally:
             process.kill()
             process.wait()
@@ -103,5 +112,5 @@ def run(
     stdin: str = "",
     on_line: Callable[[str], bool] = lambda line: False,
 ) -> Outcome:
-    with started(command, env=env, cwd=cwd, stdin=stdin, on_line=on_line) as wait:
-        return wait()
+    with started(command, env=env, cwd=cwd, stdin=stdin, on_line=on_line) as child:
+        return child.wait()

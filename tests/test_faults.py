@@ -18,6 +18,7 @@ STAGES = {
     "solving": "linux-64/repodata.json",
     "resolving": "simple/tensorflow/",
     "conda": "cudnn-8.9.7.29-0.tar.bz2",
+    "streaming": "cudatoolkit-11.2.2-0.conda",
     "pip": "tensorflow-2.9.3-py3-none-any.whl",
 }
 
@@ -38,7 +39,7 @@ def victim(user, faulty, own_cache):
     """Has an environment to lose, and a cache that lacks just what the faults are in."""
     user.use_mirror(faulty.url)
     user.env |= {"ENVKIT_CACHE_DIR": str(own_cache), "UV_HTTP_RETRIES": "0"}
-    stale = [*own_cache.glob("conda-packages/cudnn-*"), own_cache / "conda-indexes"]
+    stale = [*own_cache.glob("conda-packages/cud*"), own_cache / "conda-indexes"]
     subprocess.run(["rm", "-rf", *stale, own_cache / "pip-packages"], check=True)
     (user.home / "envs/env/conda-meta").mkdir(parents=True)
     (user.home / "envs/env/work.txt").touch()
@@ -52,16 +53,17 @@ def assert_nothing_was_lost(user):
     assert (user.home / "envs/env/work.txt").exists()
 
 
-@pytest.mark.parametrize("stage", ["conda", "pip"])
+REFUSALS = {404: "404", 429: "429", 500: "500"}
+BAD_BODIES = {
+    "truncated": "try again",
+    "altered": "not the file that was locked",
+    "stalled": "allow longer",
+}
+
+
+@pytest.mark.parametrize("stage", ["conda", "streaming", "pip"])
 def test_bad_downloads(victim, faulty, stage):
-    for fault, said in {
-        404: "404",
-        429: "429",
-        500: "500",
-        "truncated": "try again",
-        "altered": "not the file that was locked",
-        "stalled": "allow longer",
-    }.items():
+    for fault, said in (BAD_BODIES if stage == "streaming" else REFUSALS | BAD_BODIES).items():
         faulty.faults = {STAGES[stage]: fault}
         done = victim.envkit(*CREATE, env=IMPATIENT if fault == "stalled" else {}, status=1)
         assert said.lower() in done.stderr.lower(), fault

@@ -2,8 +2,8 @@
 
 import contextlib
 import json
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from envkit import _child
@@ -14,7 +14,7 @@ from envkit._engines.start_worker import start_worker
 from envkit._engines.uv import Uv
 from envkit._engines.virtual_packages import virtual_packages
 from envkit._engines.wheel_cache import install_wheels
-from envkit._engines.worker import UNSOLVABLE
+from envkit._engines.worker import ARRIVED, FIRST_LINKED, UNSOLVABLE
 from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage, Lock
 from envkit._progress import Progress
@@ -37,8 +37,8 @@ class EmbeddedEngine:
             constraints=constraints,
             platform=platform,
             virtual_packages=virtual_packages(platform, portable=self._settings.portable),
-        ) as wait:
-            outcome = wait()
+        ) as worker:
+            outcome = worker.wait()
         if outcome.status == UNSOLVABLE:
             raise unsolvable("conda packages", outcome.complaint)
         if outcome.status:
@@ -46,19 +46,7 @@ class EmbeddedEngine:
         return [CondaPackage(record) for record in json.loads(outcome.stdout)]
 
     def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
-        # uv needs only Python, so it can work while the large libraries are still unpacking.
-        large = [*filter(_is_large_library, lock.conda)]
-        small = [package for package in lock.conda if package not in large]
-        with self._installing(
-            replace(lock, conda=tuple(small)),
-            small,
-            f"{len(small)} conda packages",
-            prefix,
-            progress,
-        ):
-            pass
-        names = ", ".join(package.name for package in large)
-        with self._installing(lock, large, names, prefix, progress):
+        with self._python_first(lock, prefix, progress) if lock.conda else contextlib.nullcontext():
             if lock.left_to_pip:
                 install_with_pip(lock, prefix, self._settings, progress)
             else:
@@ -66,36 +54,44 @@ class EmbeddedEngine:
         conda_meta.complete(prefix, lock, specs)
 
     @contextlib.contextmanager
-    def _installing(
-        self,
-        wanted: Lock,
-        new: Sequence[CondaPackage],
-        what: str,
-        prefix: Path,
-        progress: Progress,
-    ) -> Iterator[None]:
-        """Bring the prefix to `wanted`, in the background while the block runs."""
-        if not new:
-            yield
-            return
-        conda_cache.prepare(new, self._settings)
+    def _python_first(self, lock: Lock, prefix: Path, progress: Progress) -> Iterator[None]:
+        """Install the conda half. The block needs only Python, and runs while CUDA unpacks."""
+        conda_cache.prepare(lock.conda, self._settings)
         if conda_cache.is_busy(self._settings.cache):
             progress.say("Waiting for another build that is using the cache.")
+        what = f"{len(lock.conda)} conda packages"
+        has_python = threading.Event()
+
+        def on_line(line: str) -> bool:
+            if line == FIRST_LINKED:
+                has_python.set()
+            elif line.startswith(ARRIVED):
+                arrival(*json.loads(line.removeprefix(ARRIVED)))
+            return line.startswith((FIRST_LINKED, ARRIVED))
+
+        def finish() -> None:
+            if (outcome := worker.wait()).status:
+                raise self._failure(f"install {what}", outcome)
+
         with (
-            progress.fetching(what, {package.name: package.size for package in new}) as arrival,
+            progress.fetching(what, {each.name: each.size for each in lock.conda}) as arrival,
             start_worker(
                 self._settings,
-                arrival,
+                on_line,
                 action="install",
-                records=[package.record for package in wanted.conda],
-                platform=wanted.platform,
+                first=[each.record for each in lock.conda if not _is_large_library(each)],
+                later=[each.record for each in lock.conda if _is_large_library(each)],
+                platform=lock.platform,
                 prefix=str(prefix),
                 cache=str(self._settings.cache.conda_packages),
-            ) as wait,
+            ) as worker,
         ):
+            while not has_python.is_set():
+                if worker.ends_within(0.02):
+                    finish()
+                    break
             yield
-            if (outcome := wait()).status:
-                raise self._failure(f"install {what}", outcome)
+            finish()
 
     def _failure(self, doing: str, outcome: _child.Outcome) -> EnvkitError:
         error = failure(doing, outcome)
@@ -105,6 +101,6 @@ class EmbeddedEngine:
 
 
 def _is_large_library(package: CondaPackage) -> bool:
-    if not package.size:  # an explicit file gives none
-        return package.name in ("cudatoolkit", "cudnn")
+    if package.name in ("cudatoolkit", "cudnn"):  # an explicit file gives no sizes
+        return True
     return package.size > _LARGE and not package.is_python_package and package.name != "python"

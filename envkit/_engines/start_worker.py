@@ -10,19 +10,13 @@ from urllib.parse import unquote, urlsplit
 
 from envkit import _child
 from envkit._engines.engine import proxy_variables, tls_variables
-from envkit._progress import Arrival
 from envkit._redact import redact
 from envkit._settings.settings import Settings
 
 
 def start_worker(
-    settings: Settings, arrival: Arrival | None = None, **request: Any
-) -> contextlib.AbstractContextManager[Callable[[], _child.Outcome]]:
-    def on_line(line: str) -> bool:
-        if is_progress := line.startswith('@["') and arrival is not None:
-            arrival(*json.loads(line[1:]))
-        return is_progress
-
+    settings: Settings, on_line: Callable[[str], bool] = lambda line: False, **request: Any
+) -> contextlib.AbstractContextManager[_child.Child]:
     conda = settings.conda
     request |= {
         **_routes(settings),

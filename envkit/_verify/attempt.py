@@ -6,7 +6,6 @@ import signal
 import tempfile
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent import futures
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -79,19 +78,13 @@ def _run(
         lines.append(line)
         return True
 
-    with (
-        futures.ThreadPoolExecutor(1) as waiter,
-        _child.started(
-            activated_command(prefix, command),
-            env=activation_variables(prefix) | _VARIABLES,
-            cwd=folder,
-            on_line=keep,
-        ) as wait,
-    ):
-        try:
-            outcome = waiter.submit(wait).result(seconds)
-        except futures.TimeoutError:
-            outcome = None
+    with _child.started(
+        activated_command(prefix, command),
+        env=activation_variables(prefix) | _VARIABLES,
+        cwd=folder,
+        on_line=keep,
+    ) as child:
+        outcome = child.wait() if child.ends_within(seconds) else None
     # cuDNN complains on stdout.
     log = "\n".join([*lines, outcome.stdout if outcome else ""])
     return outcome.status if outcome else None, log

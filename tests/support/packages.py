@@ -1,6 +1,7 @@
 """A miniature conda-forge and PyPI: real archives and ELF files, a few kB each, and real Python."""
 
 import base64
+import bz2
 import hashlib
 import io
 import json
@@ -10,7 +11,9 @@ import tempfile
 import zipfile
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
+import zstandard
 from packaging.version import Version
 
 from envkit._recipes.catalog import bundled_catalog
@@ -44,6 +47,35 @@ def libraries(folder, names):
     return {f"{folder}/{name}": shared_library(name) for name in names}
 
 
+def _tar(members):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as tar:
+        for path, data in members.items():
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = len(data), 0o755
+            tar.addfile(member, io.BytesIO(data))
+    return content.getvalue()
+
+
+def _dot_conda(stem, members, style):
+    """The style is "plain", "zip64", or "streamed", which gives each size after its data."""
+    info = {path: data for path, data in members.items() if path.startswith("info/")}
+    parts = {
+        "metadata.json": b'{"conda_pkg_format_version": 2}',
+        f"pkg-{stem}.tar.zst": zstandard.compress(
+            _tar({path: data for path, data in members.items() if path not in info})
+        ),
+        f"info-{stem}.tar.zst": zstandard.compress(_tar(info)),
+    }
+    content = io.BytesIO()
+    unseekable = SimpleNamespace(write=content.write, flush=content.flush)
+    with zipfile.ZipFile(unseekable if style == "streamed" else content, "w") as archive:
+        for name, data in parts.items():
+            with archive.open(name, "w", force_zip64=style == "zip64") as part:
+                part.write(data)
+    return content.getvalue()
+
+
 class Channel:
     def __init__(self, root):
         self.root = root
@@ -56,7 +88,8 @@ class Channel:
             self.records.append(record)
         self._index()
 
-    def add(self, name, version, files=None, depends=(), subdir="linux-64"):
+    def add(self, name, version, files=None, depends=(), subdir="linux-64", zip_style=None):
+        """With a `zip_style` it is a .conda, and otherwise a .tar.bz2."""
         files = files or {f"share/{name}.txt": version.encode()}
         record = {"name": name, "version": version, "build": "0", "build_number": 0}
         record |= {"depends": list(depends), "subdir": subdir}
@@ -70,14 +103,11 @@ class Channel:
             "info/paths.json": json.dumps({"paths": paths, "paths_version": 1}).encode(),
             "info/files": "\n".join(files).encode(),
         }
-        archive = self.root / subdir / f"{name}-{version}-0.tar.bz2"
+        stem = f"{name}-{version}-0"
+        archive = self.root / subdir / f"{stem}.{'conda' if zip_style else 'tar.bz2'}"
         archive.parent.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(archive, "w:bz2") as tar:
-            for path, data in members.items():
-                member = tarfile.TarInfo(path)
-                member.size, member.mode = len(data), 0o755
-                tar.addfile(member, io.BytesIO(data))
-        data = archive.read_bytes()
+        data = _dot_conda(stem, members, zip_style) if zip_style else bz2.compress(_tar(members))
+        archive.write_bytes(data)
         digests = {"sha256": _sha256(data), "md5": hashlib.md5(data).hexdigest()}
         self.records.append(record | digests | {"fn": archive.name, "size": len(data)})
         self._index()
@@ -135,7 +165,7 @@ def publish_miniatures(root):
     toolkit = libraries("lib", [*CUDA_11, "libcuda.so.1", "libcups.so.2", "libnvblas.so.11"])
     toolkit["lib/libdevice.10.bc"] = b"BC"
     for version in ("11.2.2", "11.8.0"):
-        channel.add("cudatoolkit", version, toolkit)
+        channel.add("cudatoolkit", version, toolkit, zip_style="plain")
     cudnn = libraries("lib", ["libcudnn.so.8", "libcudnn_ops_infer.so.8"])
     for version in ("8.1.0.77", "8.9.7.29"):
         channel.add("cudnn", version, cudnn, ["cudatoolkit 11.*"])

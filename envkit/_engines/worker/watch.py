@@ -8,7 +8,16 @@ import time
 
 from rattler.install import InstallerReporter
 
+from envkit._engines.worker import ARRIVED, FIRST_LINKED
+
 _IDLE_CPU_SECONDS = 0.02
+
+
+def _tell(line: str) -> None:
+    try:
+        os.write(2, f"{line}\n".encode())
+    except OSError:
+        os._exit(1)  # envkit was killed, and the next run is going to clear this prefix
 
 
 class Watch(InstallerReporter):
@@ -39,10 +48,10 @@ class Watch(InstallerReporter):
             self.awaited[name] = count
         if count is None or time.monotonic() - self.reported_at > 0.1:
             self.reported_at = time.monotonic()
-            try:
-                os.write(2, f"@{json.dumps([name, count])}\n".encode())
-            except OSError:
-                os._exit(1)  # envkit was killed, and the next run is going to clear this prefix
+            _tell(ARRIVED + json.dumps([name, count]))
+
+    def first_are_linked(self) -> None:
+        _tell(FIRST_LINKED)
 
     def _token(self, name: str) -> int:
         self.names.append(name)

@@ -42,9 +42,14 @@ class Channels:
     def look_up(self, specs: Iterable[str]) -> None:
         if not (unknown := sorted(set(specs) - self._known.keys())):
             return
-        query = {"specs": unknown, "platform": self._platform, "python": str(self._python)}
-        with start_worker(self._settings, None, action="search", **query) as wait:
-            outcome = wait()
+        with start_worker(
+            self._settings,
+            action="search",
+            specs=unknown,
+            platform=self._platform,
+            python=str(self._python),
+        ) as worker:
+            outcome = worker.wait()
         if outcome.status:
             raise failure("read the conda channels", outcome)
         for spec, rows in json.loads(outcome.stdout).items():

@@ -1,0 +1,65 @@
+"""Installing conda packages, the large libraries last."""
+
+import asyncio
+import functools
+import json
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import rattler
+
+from envkit._engines.worker import unpack
+from envkit._engines.worker.network import make_client
+from envkit._engines.worker.watch import Watch
+
+_FETCHED_AT_ONCE = 6
+
+
+async def install(request: dict[str, Any], watch: Watch) -> None:
+    """Link the `first` records and say so, then add those for `later`. All download at once."""
+    first, later = request["first"], request["later"]
+    client, cache = make_client(request), Path(request["cache"])
+    pool = ThreadPoolExecutor(_FETCHED_AT_ONCE)  # never shut down, as a failure must not wait
+    fetches = {
+        each["name"]: pool.submit(
+            unpack.fill_cache, each, cache, client, functools.partial(watch.arrived, each["name"])
+        )
+        for each in filter(unpack.suits, [*first, *later])
+    }
+
+    async def bring_prefix_to(records: list[dict[str, Any]]) -> None:
+        for record in records:
+            if fetch := fetches.get(record["name"]):
+                await asyncio.wrap_future(fetch)
+        await rattler.install(
+            [*map(_to_record, records)],
+            request["prefix"],
+            cache_dir=cache,
+            platform=rattler.Platform(request["platform"]),
+            client=client,
+            execute_link_scripts=True,
+            show_progress=False,
+            reporter=watch,
+        )
+        if watch.failed_scripts:
+            raise RuntimeError(f"the post-link script of {watch.failed_scripts[0]} failed")
+
+    await bring_prefix_to(first)
+    watch.first_are_linked()
+    if later:
+        await bring_prefix_to([*first, *later])
+
+
+def _to_record(fields: dict[str, Any]) -> rattler.RepoDataRecord:
+    # By way of a file, as the constructor's arguments differ between versions.
+    with tempfile.TemporaryDirectory() as folder:
+        index = Path(folder, "index.json")
+        index.write_text(json.dumps(fields), "utf-8")
+        package = rattler.PackageRecord.from_index_json(index, size=fields.get("size"))
+    for digest in ("sha256", "md5"):
+        if fields.get(digest):
+            setattr(package, digest, bytes.fromhex(fields[digest]))
+    channel, _, file_name = fields["url"].rsplit("/", 2)
+    return rattler.RepoDataRecord(package, fields.get("fn", file_name), fields["url"], channel)

@@ -1,0 +1,66 @@
+"""Large packages are unpacked by envkit, and py-rattler takes the result as its own."""
+
+import random
+
+import pytest
+from support.packages import Channel
+from support.server import serve
+from support.user import User
+
+from envkit._engines.embedded import EmbeddedEngine
+from envkit._errors import EnvkitError
+from envkit._lock.model import CondaPackage, Lock
+from envkit._progress import Progress
+from envkit._settings.settings import read_settings
+
+# More than a download may hold in memory.
+FILES = {"lib/large.so": random.Random(0).randbytes(20 * 10**6), "lib/empty": b""}
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Installs a channel's one package, and returns how often it was asked for."""
+    for name, value in User(tmp_path / "home", tmp_path / "cache").env.items():
+        monkeypatch.setenv(name, value)
+
+    def install(channel, **overrides):
+        with serve(channel.root) as server:
+            [record] = channel.records
+            package = CondaPackage(
+                record | {"url": f"{server.url}/linux-64/{record['fn']}"} | overrides
+            )
+            settings, lock = read_settings(), Lock(platform="linux-64", conda=(package,))
+            with settings.cache.in_use():
+                EmbeddedEngine(settings).install(lock, tmp_path / "env", [], Progress())
+        return len(server.requests)
+
+    return install
+
+
+@pytest.mark.parametrize("rattler", ["newest", "oldest"])
+@pytest.mark.parametrize("style", ["plain", "zip64", None])
+def test_one_download_serves_both(install, tmp_path, monkeypatch, old_rattler, rattler, style):
+    if rattler == "oldest":
+        monkeypatch.setenv("PYTHONPATH", str(old_rattler))
+    files = FILES if style else {"lib/small.so": b"bzip2 is slow to make"}
+    channel = Channel(tmp_path / "channel")
+    channel.add("cudnn", "8.9", files, zip_style=style)
+    assert install(channel) == 1
+    assert {path: (tmp_path / "env" / path).read_bytes() for path in files} == files
+    assert not any(tmp_path.glob("cache/*/.*.unpacking"))
+
+
+def test_a_zip_that_cannot_be_read_as_it_arrives_is_left_to_rattler(install, tmp_path):
+    channel = Channel(tmp_path / "channel")
+    channel.add("cudnn", "8.9", FILES, zip_style="streamed")
+    assert install(channel) > 1
+    assert {path: (tmp_path / "env" / path).read_bytes() for path in FILES} == FILES
+
+
+@pytest.mark.parametrize("style", ["plain", None])
+def test_a_package_with_another_hash_never_enters_the_cache(install, tmp_path, style):
+    channel = Channel(tmp_path / "channel")
+    channel.add("cudnn", "8.9", zip_style=style)
+    with pytest.raises(EnvkitError, match="not the file that was locked"):
+        install(channel, sha256="0" * 64)
+    assert not any(tmp_path.rglob("cudnn.txt"))
