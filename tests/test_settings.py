@@ -95,13 +95,34 @@ def test_certificates(cold, miniatures):
         cold.envkit(*DRY_RUN, env={"ENVKIT_CACHE_DIR": str(cold.home / "colder")})
 
 
-def test_credentials_are_used_but_never_shown_or_kept(cold, miniatures):
-    with serve(miniatures, login="user:hunter2") as server:
-        cold.use_mirror(server.url)
-        built = cold.envkit("create", "tf2.9-gpu", "-p", "env")
-    failed = cold.envkit(*DRY_RUN, "-c", f"{server.url}/gone", status=1)
-    assert "hunter2" not in built.stdout + built.stderr + failed.stderr
-    assert cold.run("grep", "-rl", "hunter2", "env", "cache", status=None).stdout == ""
+@pytest.mark.parametrize(
+    ("secret", "engine"),
+    [
+        ("password", "embedded"),
+        ("token", "embedded"),
+        ("token", "conda"),
+        pytest.param("password", "conda", marks=pytest.mark.slow),
+    ],
+)
+def test_credentials_are_used_but_never_shown_or_kept(cold, miniatures, mirror, secret, engine):
+    if engine == "conda":
+        cold.with_conda().env["CONDA_PKGS_DIRS"] = str(cold.home / "pkgs")
+    (cold.home / "served/t").mkdir(parents=True)
+    (cold.home / "served/t/hunter2").symlink_to(miniatures)
+    how = (miniatures, "user:hunter2") if secret == "password" else (cold.home / "served",)
+    with serve(*how) as server:
+        address = server.url + "/t/hunter2" * (secret == "token")
+        cold.use_mirror(address)
+        if secret == "token":  # which is conda's way, and not pip's
+            cold.env["PIP_INDEX_URL"] = f"{mirror.url}/simple"
+        runs = [
+            cold.envkit("create", "tf2.9-gpu", "-p", "env", "--engine", engine, "--json"),
+            cold.envkit("export", "-p", "env", "-o", "out"),
+            cold.envkit("doctor", "-p", "env", "--markdown"),
+            cold.envkit(*DRY_RUN, "-c", f"{address}/gone", "--engine", engine, status=1),
+        ]
+    assert not any("hunter2" in run.stdout + run.stderr for run in runs)
+    assert cold.run("grep", "-rl", "hunter2", "env", "cache", "out", status=None).stdout == ""
 
 
 def test_pip_variables_override_its_files(cold, mirror, closed_port):

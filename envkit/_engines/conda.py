@@ -13,6 +13,7 @@ from envkit._engines.virtual_packages import virtual_packages
 from envkit._errors import EnvkitError, UsageError
 from envkit._lock.model import CondaPackage, Lock
 from envkit._progress import Progress
+from envkit._redact import redact
 from envkit._settings.settings import Settings
 
 
@@ -42,6 +43,7 @@ class CondaEngine:
                 "--dry-run",
                 "--no-default-packages",
                 f"--prefix={folder}/env",
+                *self._channel_flags(),
             ]
             actions = self._run("solve with conda", [*arguments, *specs], variables)["actions"]
         fetched = {record["name"]: record for record in actions.get("FETCH", ())}
@@ -60,12 +62,18 @@ class CondaEngine:
             explicit = Path(folder, "explicit.txt")
             lines = ["@EXPLICIT", *(package.explicit_line for package in lock.conda)]
             explicit.write_text("\n".join(lines), "utf-8")
+            # conda copies its command line into the prefix's history.
+            channels = map(redact, self._channel_flags())
             self._run(
                 f"install {what}",
-                ["install", f"--prefix={prefix}", f"--file={explicit}"],
+                ["install", f"--prefix={prefix}", f"--file={explicit}", *channels],
                 {"CONDA_REGISTER_ENVS": "false"},  # until the build has succeeded
             )
         install_with_pip(lock, prefix, self._settings, progress)
+
+    def _channel_flags(self) -> list[str]:
+        addresses = map(self._settings.conda.channel_addresses, self._settings.channels)
+        return ["--override-channels", *(f"--channel={first}" for first, *_ in addresses)]
 
     def _cached_record(self, linked: Mapping[str, Any]) -> dict[str, Any]:
         """conda describes a package in full only if it has to download it."""
@@ -79,12 +87,7 @@ class CondaEngine:
         )
 
     def _run(self, doing: str, arguments: list[str], variables: dict[str, str]) -> Any:
-        channels = [
-            f"--channel={self._settings.conda.channel_addresses(name)[0]}"
-            for name in self._settings.channels
-        ]
-        options = ["--yes", "--quiet", "--override-channels", *channels]
-        options += ["--offline"] * self._settings.offline
+        options = ["--yes", "--quiet", *["--offline"] * self._settings.offline]
         outcome = _child.run([self._conda, arguments[0], *options, *arguments[1:]], env=variables)
         try:
             reply = json.loads(outcome.stdout[outcome.stdout.index("{") :])
