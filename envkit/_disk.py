@@ -1,9 +1,28 @@
 """Small operations on files and folders."""
 
+import contextlib
 import os
 import shutil
 import stat
+from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
+
+_DRAFT = ".envkit-draft"
+
+
+def typed_path(text: str) -> Path:
+    """A path as a user wrote it, made absolute without following links."""
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def local_path(url: str | None) -> Path | None:
+    """Where a file: URL leads."""
+    if not (url and url.startswith(("file:", "git+file:"))):
+        return None
+    from urllib.request import url2pathname  # slow to import
+
+    return Path(url2pathname(urlsplit(url).path))
 
 
 def nearest_existing(path: Path) -> Path:
@@ -18,13 +37,31 @@ def can_write(path: Path) -> bool:
 
 def write_file(path: Path, content: str | bytes) -> None:
     """Replace a file in one step, which also spares the cache's copy of a hard-linked file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    write_files({path: content})
+
+
+def write_files(contents: Mapping[Path, str | bytes]) -> None:
+    """None is replaced until all are written. Each keeps its permissions."""
+    drafts = {
+        path: path.with_name(f".{path.name}.{os.urandom(4).hex()}{_DRAFT}") for path in contents
+    }
     try:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
-        scratch.replace(path)
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path].write_bytes(content.encode() if isinstance(content, str) else content)
+            with contextlib.suppress(OSError):  # it is new, or the file system has no modes
+                shutil.copymode(path, drafts[path])
+        for path, draft in drafts.items():
+            draft.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def delete_drafts(folder: Path) -> None:
+    """What `write_files` left there when it was killed."""
+    for draft in folder.glob(f".*{_DRAFT}"):
+        draft.unlink()
 
 
 def file_digest(path: Path, kind: str = "sha256") -> str:

@@ -44,6 +44,8 @@ Code = Literal[
     "harmless",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
+# Those whose new versions stop a framework's import. Other packages only break a feature.
+VITAL_PACKAGES: dict[str, Code] = {"numpy": "numpy-too-new", "protobuf": "protobuf-too-new"}
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -54,6 +56,10 @@ class Finding:
     message: str
     evidence: str = ""
     fix: str = ""
+
+    @property
+    def headline(self) -> str:
+        return f"{self.message} [{self.code}]"
 
 
 def root_cause_first(findings: Iterable[Finding]) -> list[Finding]:

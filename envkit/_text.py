@@ -1,4 +1,4 @@
-"""Reading the text files that people write."""
+"""Reading text files, however they were saved."""
 
 import codecs
 import io
@@ -24,3 +24,11 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
     encoding = "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
     # A stray byte is usually in a comment, and no reason to refuse the rest.
     return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+
+
+def text_or_empty(path: Path) -> str:
+    """For a file that may tell something, and need not be there."""
+    try:
+        return path.read_text("utf-8", errors="replace")
+    except OSError:
+        return ""

@@ -15,8 +15,9 @@ from envkit._plan.packages import Extras, make_plan
 from envkit._plan.reasons import reasons
 from envkit._plan.select import nearest_working
 from envkit._plan.stack import Choices, choose_stack
+from envkit._platforms import PLATFORMS
 from envkit._recipes.catalog import bundled_catalog
-from envkit._recipes.model import PLATFORMS, library_file
+from envkit._recipes.model import library_file
 
 CATALOG = bundled_catalog()
 ROWS = [recipe for platform in PLATFORMS for recipe in CATALOG.patches(platform)]
@@ -161,7 +162,10 @@ def check_loadable(recipe, machine, choices):
         return None
     if stack.toolkit:
         cudnn = library_file("cudnn", str(stack.cudnn_version.major), release.platform)
-        assert set(release.libraries) <= stack.toolkit.library_files(release.platform) | {cudnn}
+        offered = (
+            library_file(*each, release.platform) for each in stack.toolkit.libraries.items()
+        )
+        assert set(release.libraries) <= {*offered, cudnn}
         assert stack.toolkit.version >= release.cuda
         assert stack.cudnn_version >= release.cudnn
     assert stack.python in release.python

@@ -5,7 +5,7 @@ import os
 from datetime import date
 
 import pytest
-from refresh_samples import (
+from support.published import (
     TORCH,
     index_fixture,  # noqa: F401
     publish_torch,

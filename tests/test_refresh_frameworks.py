@@ -1,7 +1,7 @@
 """What is read from each framework's wheels, their misleading parts included."""
 
 import pytest
-from refresh_samples import (
+from support.published import (
     TORCH,
     fatbin,
     index_fixture,  # noqa: F401

@@ -4,8 +4,7 @@ import base64
 import random
 
 import pytest
-from refresh_index import LoopbackIndex
-from refresh_samples import (
+from support.published import (
     TORCH,
     index_fixture,  # noqa: F401
     publish_torch,
@@ -13,6 +12,7 @@ from refresh_samples import (
     summary,
     write_recipes,
 )
+from support.wheel_index import LoopbackIndex
 
 from envkit._errors import EnvkitError, UsageError
 

@@ -14,7 +14,7 @@ def findings_json(findings: Iterable[Finding]) -> list[dict[str, str]]:
 def print_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         lead = f"{finding.severity}: "
-        output.print_text(output.wrapped(f"{finding.message} [{finding.code}]", lead))
+        output.print_text(output.wrapped(finding.headline, lead))
         # Not folded, so that paths and commands can be copied.
         for label, text in (("evidence", finding.evidence), ("fix", finding.fix)):
             if text:

@@ -2,7 +2,7 @@
 
 import argparse
 
-PLATFORMS = ("linux-64", "win-64", "osx-64")
+from envkit._platforms import PLATFORMS
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

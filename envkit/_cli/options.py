@@ -12,8 +12,8 @@ from envkit._errors import UsageError
 from envkit._machine.describe import describe_machine
 from envkit._machine.model import Machine, host_platform
 from envkit._plan.stack import Choices
+from envkit._platforms import PLATFORMS
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import PLATFORMS
 
 # `list` and `show` are quick because they import no engine.
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ def order_from_build(arguments: Namespace) -> Order:
     wanted = build_stack_from(arguments, arguments.cuda_root)
     if wanted.problems and not arguments.allow_unsupported:
         raise EnvkitError(
-            "\n".join(f"{problem.message} [{problem.code}]" for problem in wanted.problems),
+            "\n".join(problem.headline for problem in wanted.problems),
             "Build another release, or name the GPU to build for with `--gpu`. "
             "`--allow-unsupported` makes the environment anyway.",
         )

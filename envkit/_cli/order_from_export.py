@@ -1,6 +1,5 @@
 """`create -f` on an export: exactly its locked packages, with no solve."""
 
-import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from envkit._export.channels import address_of, is_conda_forge
 from envkit._export.identify import identify
 from envkit._lock.model import CondaPackage
 from envkit._prefix.blueprint import Blueprint
+from envkit._prefix.locate import is_fit_name
 from envkit._recipes.catalog import bundled_catalog
 from envkit._redact import redact
 from envkit._settings.settings import DEFAULT_CHANNEL, Settings
@@ -65,7 +65,7 @@ def order_from_export(arguments: Namespace, settings: Settings) -> Order | None:
         specs=[package.name for package in conda],
         caps=export.caps,
     )
-    name = export.name if re.fullmatch(r"(?!(base|root)$)\w[\w.-]*", export.name) else "env"
+    name = export.name if is_fit_name(export.name) else "env"
     return Order(name=name, stack=stack, solve=lambda engine, uv: blueprint)
 
 

@@ -90,7 +90,7 @@ def _date_option(text: str | None) -> date | None:
 
 def _refusal(result: Review) -> EnvkitError:
     obstacles = root_cause_first(result.obstacles)
-    causes = [f"{each.message} [{each.code}]\n{indent(each.evidence, '  ')}" for each in obstacles]
+    causes = [f"{each.headline}\n{indent(each.evidence, '  ')}" for each in obstacles]
     steps = [*dict.fromkeys(each.fix for each in obstacles)]
     if result.stack:
         steps.append("`--allow-unsupported` builds it anyway, for the CPU.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from envkit import __version__
 from envkit._cli import flags
+from envkit._platforms import PLATFORMS
 
 _RECIPE = "such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu"
 
@@ -20,9 +21,11 @@ def parse(argv: Sequence[str] | None, prog: str) -> Namespace:
     )
     parser.add_argument("--version", action="version", version=f"envkit {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (add_flags, summary) in _COMMANDS.items():
+    # Setting up the commands that were not asked for would only take time.
+    for name in [name for name in words[:1] if name in _COMMANDS] or _COMMANDS:
+        add_flags, summary = _COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in words:  # the others' flags would only take time
+        if name in words:
             add_flags(command)
 
     arguments, rest = parser.parse_known_args(words)
@@ -101,7 +104,7 @@ def _export(parser: ArgumentParser) -> None:
         "--platform",
         action="append",
         default=[],
-        choices=flags.PLATFORMS,
+        choices=PLATFORMS,
         dest="platforms",
         help="a further platform to write files for; repeatable",
     )

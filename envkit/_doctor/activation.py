@@ -1,6 +1,5 @@
 """The variables that a program would have in the active environment, and who set each."""
 
-import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,8 @@ from envkit._doctor.xla_flags import DATA_DIR, names_a_file
 from envkit._hooks.files import LAYOUT, hook_path
 from envkit._prefix.launch import variables_before_hooks
 from envkit._prefix.manifest import Manifest
+from envkit._prefix.paths import path_folders
+from envkit._text import text_or_empty
 
 ENVKIT = "envkit's hook"
 _PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
@@ -23,7 +24,6 @@ _START_UP_FILES = (
     *(".cshrc", ".tcshrc", ".config/fish/config.fish"),
 )
 _OUR_FLAG = re.compile(rf""" ?--{DATA_DIR}=(['"])[^=]*?share[/\\]+envkit[/\\]+cuda\1""")
-_WINDOWS_FOLDERS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts")
 
 
 def read_activation(
@@ -112,12 +112,10 @@ class _Trail:
     def _source_of(self, variable: str, folder: str = "") -> str:
         """The line of a script that sets it, where one plainly does."""
         for path in self._sources if variable != "PATH" or "cuda" in folder.lower() else ():
-            with contextlib.suppress(OSError):
-                text = path.read_text("utf-8", errors="replace")
-                text = re.sub(r"\$\{?CONDA_PREFIX\}?", lambda _: str(self._prefix), text)
-                for number, line in enumerate(text.splitlines(), 1):
-                    if re.match(rf"[^#]*\b{variable}[= ]", line) and folder in line:
-                        return f"{path}, line {number}"
+            text = re.sub(r"\$\{?CONDA_PREFIX\}?", lambda _: str(self._prefix), text_or_empty(path))
+            for number, line in enumerate(text.splitlines(), 1):
+                if re.match(rf"[^#]*\b{variable}[= ]", line) and folder in line:
+                    return f"{path}, line {number}"
         return "your shell"
 
 
@@ -143,9 +141,7 @@ def _before_activation(prefix: Path) -> dict[str, str]:
 
 
 def _activated_path(environment: Environment, path: str) -> str:
-    names: Sequence[str] = ["Scripts" if environment.is_windows else "bin"]
-    if environment.is_windows and environment.is_conda:
-        names = _WINDOWS_FOLDERS
+    names = path_folders(windows=environment.is_windows, conda=environment.is_conda)
     folders = [str(environment.prefix / name) for name in names]
     is_active = folders[0] in path.split(os.pathsep)
     return path if is_active else os.pathsep.join([*folders, path])

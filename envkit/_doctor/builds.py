@@ -14,7 +14,9 @@ from envkit._doctor.model import Build, Environment, Package
 from envkit._doctor.packages import applies, requirements_of
 from envkit._machine.libraries import stem_of
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import Release, Toolkit, library_file, minor_of
+from envkit._recipes.model import Release, Toolkit, library_file
+from envkit._text import text_or_empty
+from envkit._versions import minor_of
 
 # Where several are installed, the first is the one that holds the code.
 DISTRIBUTIONS = {
@@ -56,11 +58,8 @@ def find_builds(
 
 def toolkit_for(catalog: Catalog, cuda: Version) -> Toolkit | None:
     """The data's toolkit with the same library names. Before 11, each minor had its own."""
-    if cuda.major < 11:
-        return catalog.toolkits.get(minor_of(cuda))
-    same = [each for each in catalog.toolkits.values() if each.version.major == cuda.major]
-    return next(
-        (each for each in reversed(same) if each.version <= cuda), same[0] if same else None
+    return (
+        catalog.toolkits.get(minor_of(cuda)) if cuda.major < 11 else catalog.nearest_toolkit(cuda)
     )
 
 
@@ -147,8 +146,8 @@ def _conda_cudnn(environment: Environment, package: Package) -> Version | None:
 def _tensorflow(package: Package, packages: Mapping[str, Package]) -> _Stated:
     site = package.metadata.parent
     root = site / ("tensorflow_core" if (site / "tensorflow_core").is_dir() else "tensorflow")
-    info = _text(root / "python/platform/build_info.py")
-    header = _text(root / "include/external/local_config_cuda/cuda/cuda/cuda_config.h")
+    info = text_or_empty(root / "python/platform/build_info.py")
+    header = text_or_empty(root / "include/external/local_config_cuda/cuda/cuda/cuda_config.h")
     # The header comes first, because build_info.py says "10" for both 10.0 and 10.1.
     both = re.sub(r"(?i)(cuda_version\w*\W+)64_(\d+)(\d)", r"\1\2.\3", header + info)
     is_cuda = re.search(r"is_cuda_build\W+(True|False)", info)
@@ -183,13 +182,13 @@ def _jax(package: Package, packages: Mapping[str, Package]) -> _Stated:
         cudnn=_first(r"cudnn(\d)", local),
         binaries=_existing(root, "xla_cuda_plugin.so", "xla_extension.so"),
         plugins=tuple(plugins),
-        preloads_wheels="_load_nvidia_libraries" in _text(root / "__init__.py"),
+        preloads_wheels="_load_nvidia_libraries" in text_or_empty(root / "__init__.py"),
     )
 
 
 def _torch(package: Package, packages: Mapping[str, Package]) -> _Stated:
     root = package.metadata.parent / "torch"
-    info = _text(root / "version.py")
+    info = text_or_empty(root / "version.py")
     cuda = _first(r"(?m)^cuda\b.*=\s*['\"](\d+\.\d+)", info)
     binaries = _existing(root, "lib/libtorch_global_deps.so", "lib/*torch_cuda.[sd][ol]*")
     return _Stated(
@@ -214,10 +213,3 @@ def _existing(root: Path, *patterns: str) -> tuple[Path, ...]:
 
 def _first(pattern: str, text: str) -> Version | None:
     return Version(match[1]) if (match := re.search(pattern, text)) else None
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8", errors="replace")
-    except OSError:
-        return ""

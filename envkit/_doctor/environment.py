@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from envkit._doctor.model import CondaRecord, Environment
 from envkit._machine.model import host_platform
-from envkit._prefix.paths import is_conda_environment
+from envkit._prefix.paths import is_conda_environment, python_folders
 from envkit._text import read_text
 
 
@@ -39,16 +39,6 @@ def read_environment(prefix: Path) -> Environment:
         conda=conda,
         system_sites=system_sites,
     )
-
-
-def python_folders(prefix: Path) -> dict[Version, Path]:
-    """An upgrade can leave an older Python's folder, and conda links python3.1 to python3.10."""
-    return {
-        Version(match[1]): path
-        for path in sorted(prefix.glob("lib/python*/site-packages"))
-        if (match := re.match(r"python(\d+\.\d+)", path.parent.name))
-        and not path.parent.is_symlink()
-    }
 
 
 def _venv_settings(prefix: Path) -> dict[str, str]:

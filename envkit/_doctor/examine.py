@@ -8,7 +8,7 @@ from pathlib import Path
 from envkit._doctor import compiler, loader, spares
 from envkit._doctor.activation import read_activation
 from envkit._doctor.builds import DISTRIBUTIONS, find_builds
-from envkit._doctor.environment import python_folders, read_environment
+from envkit._doctor.environment import read_environment
 from envkit._doctor.layout import layout_links
 from envkit._doctor.model import (
     Activation,
@@ -25,6 +25,7 @@ from envkit._doctor.xla_flags import names_a_file
 from envkit._machine.libraries import library_folders
 from envkit._machine.model import Machine
 from envkit._prefix.manifest import Manifest, read_manifest
+from envkit._prefix.paths import python_folders
 from envkit._recipes.catalog import bundled_catalog
 from envkit._text import read_text
 

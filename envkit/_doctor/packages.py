@@ -12,6 +12,8 @@ from packaging.version import InvalidVersion, Version
 
 from envkit._doctor.model import Activation, Environment, Package, SiteKind
 from envkit._lock.conda_syntax import pip_name
+from envkit._platforms import marker_values
+from envkit._versions import late_patch
 
 _METADATA = re.compile(r"(.+?)-(\d[^-]*)(-.*)?\.(dist|egg)-info")
 
@@ -71,13 +73,8 @@ def requirements_of(package: Package) -> list[Requirement]:
 
 def applies(requirement: Requirement, environment: Environment) -> bool:
     """Whether it holds in that environment, with no extra asked for."""
-    values = {
-        "python_version": str(environment.python),
-        "python_full_version": f"{environment.python}.0",
-        "extra": "",
-    }
-    if environment.is_windows:
-        values |= {"os_name": "nt", "sys_platform": "win32", "platform_system": "Windows"}
+    python = str(late_patch(environment.python)) if environment.python else None
+    values = marker_values(environment.platform, python)
     try:
         return requirement.marker is None or requirement.marker.evaluate(values)
     except ValueError:

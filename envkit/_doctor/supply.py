@@ -1,6 +1,5 @@
 """Which packages would give a build the files that it lacks."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ from envkit._machine.libraries import stem_of
 from envkit._plan.packages import Extras, Pin, make_plan
 from envkit._plan.stack import Choices, Stack, choose_stack
 from envkit._recipes.catalog import Catalog, Recipe
+from envkit._recipes.model import component_of
 
 # NVIDIA's wheel for a file, where that is not the file's own stem.
 _COMPONENTS = {
@@ -54,10 +54,10 @@ def supply(
     wheels: dict[str, Pin] = {}
     if stack := stack_for(catalog, examination, runtime):
         plan = make_plan(stack, Extras())
-        wheels = {_component_of(pin.name): pin for pin in plan.pip}
+        wheels = {component_of(pin.name): pin for pin in plan.pip}
         if environment.is_conda and (more_channels or stack.source != "elsewhere"):
             conda = {pin.name: pin for pin in plan.conda}
-    declared = {_component_of(each.name): each for each in build.gpu_requires}
+    declared = {component_of(each.name): each for each in build.gpu_requires}
 
     result = Supply()
     for name in names:
@@ -74,7 +74,7 @@ def supply(
                 result.conda["cudnn"] = conda["cudnn"]
         else:
             result.unavailable.append(name)
-    if any(_component_of(name) == "cuda-runtime" for name in result.pip):
+    if any(component_of(name) == "cuda-runtime" for name in result.pip):
         # With no toolkit at all, add the parts that are opened only later, such as NVRTC and NCCL.
         for component, pin in wheels.items():
             wheel = _wheel(component, pin, declared.get(component), runtime)
@@ -91,7 +91,7 @@ def stack_for(catalog: Catalog, examination: Examination, runtime: Runtime) -> S
     release = runtime.build.release
     if runtime.build.toolkit is None:
         return None
-    recipe = Recipe(f"{release.framework.recipe}{release.minor}-gpu", release)
+    recipe = Recipe(release.recipe, release)
     try:
         choices = Choices(venv=not examination.environment.is_conda)
         return choose_stack(catalog, recipe, examination.machine, choices)
@@ -116,7 +116,3 @@ def _wheel(
 def _newer(package: str, library: str, examination: Examination) -> Pin:
     record = examination.environment.conda.get(package)
     return Pin(f"{package} >{record.version}" if record else package, f"it has {library}")
-
-
-def _component_of(wheel: str) -> str:
-    return re.sub(r"^nvidia-|-cu\d+$", "", wheel)

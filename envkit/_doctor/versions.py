@@ -1,10 +1,8 @@
 """The versions of CUDA's files, which their names mostly hide."""
 
-import contextlib
 import functools
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,8 +10,11 @@ from packaging.version import Version
 
 from envkit._doctor.model import File, Package
 from envkit._machine.libraries import stem_of
+from envkit._toolkit.parts import CUDNN
+from envkit._toolkit.versions import macro_version, tool_version
 
 _CUDNN_HEADERS = ("cudnn_version.h", "cudnn.h")
+_ptxas_version = functools.cache(tool_version)
 
 
 def describe(path: Path, packages: Mapping[str, Package]) -> File:
@@ -49,21 +50,7 @@ def _wheel_version(path: Path, packages: Mapping[str, Package]) -> Version | Non
 def _cudnn_header_version(library: Path) -> Version | None:
     major = re.search(r"(?:\.so\.|64_)(\d+)", library.name)
     for name in _CUDNN_HEADERS:
-        with contextlib.suppress(OSError):
-            text = (library.parent.parent / "include" / name).read_text(errors="replace")
-            parts = re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) +(\d+)", text)
-            if major and parts[:1] == [major[1]]:
-                return Version(".".join(parts))
+        version = macro_version([library.parent.parent / "include" / name], CUDNN.version_macros)
+        if version and major and version.major == int(major[1]):
+            return version
     return None
-
-
-@functools.cache
-def _ptxas_version(path: Path) -> Version | None:
-    try:
-        said = subprocess.run(
-            [path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10
-        ).stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    match = re.search(r"\bV(\d+\.\d+\.\d+)", said) or re.search(r"release (\d+\.\d+)", said)
-    return Version(match[1]) if match else None

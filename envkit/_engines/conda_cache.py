@@ -5,10 +5,8 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from envkit._disk import delete_tree, file_digest
+from envkit._disk import delete_tree, file_digest, local_path
 from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage
 from envkit._settings.cache import Cache
@@ -25,8 +23,8 @@ def prepare(packages: Sequence[CondaPackage], settings: Settings) -> None:
         folder = unpacked(package, settings.cache)
         if not folder.with_name(f"{folder.name}.lock").exists() or _is_damaged(folder):
             delete_tree(folder)
-        if package.url.startswith("file:"):
-            _check_hash(package, Path(url2pathname(urlsplit(package.url).path)))
+        if archive := local_path(package.url):
+            _check_hash(package, archive)
         elif settings.offline and not folder.exists():
             raise EnvkitError(
                 f"{folder.name} is not in the cache.",

@@ -9,10 +9,14 @@ from envkit._disk import write_file
 from envkit._lock.model import Lock
 
 
+def history_heading(command: str) -> str:
+    return f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==\n# cmd: envkit {command}"
+
+
 def complete(prefix: Path, lock: Lock, specs: Sequence[str]) -> None:
     if not lock.conda:
         return
-    history = [f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==", "# cmd: envkit create"]
+    history = [history_heading("create")]
     for package in lock.conda:
         history.append(f"+{package.url.rpartition('/')[0]}::{package.stem}")
         if "depends" not in package.record:  # a line of an explicit file says no more than its name

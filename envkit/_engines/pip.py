@@ -1,6 +1,7 @@
 """Installing with the environment's own pip, which reads the user's settings itself."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from envkit import _child
@@ -15,7 +16,9 @@ from envkit._settings.settings import Settings
 _OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PYTHONNOUSERSITE": "1"}
 
 
-def install_with_pip(lock: Lock, prefix: Path, settings: Settings, progress: Progress) -> None:
+def install_with_pip(
+    lock: Lock, prefix: Path, settings: Settings, progress: Progress, flags: Sequence[str] = ()
+) -> None:
     # pip wants a hash for every requirement in a run or for none, and a checkout has none.
     runs = [
         (["--no-deps"], requirements_txt(each for each in lock.pip if each.hashes)),
@@ -32,7 +35,7 @@ def install_with_pip(lock: Lock, prefix: Path, settings: Settings, progress: Pro
             Path(folder, "caps.txt").write_text("\n".join(lock.caps_for_pip), "utf-8")
             command = ["-m", "pip", "install", "-r", "requirements.txt", "-c", "caps.txt", *options]
             outcome = _child.run(
-                [python_of(prefix), *command, *["--no-index"] * settings.offline],
+                [python_of(prefix), *command, *flags, *["--no-index"] * settings.offline],
                 env={**_OVERRIDES, "PYTHONPATH": ""},
                 cwd=Path(folder),
             )

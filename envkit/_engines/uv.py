@@ -12,7 +12,7 @@ from typing import Any
 import uv
 from packaging.version import Version
 
-from envkit import _child
+from envkit import _child, _toml
 from envkit._engines.engine import failure, proxy_variables, tls_variables, unsolvable
 from envkit._engines.virtual_packages import PORTABLE_GLIBC
 from envkit._errors import EnvkitError
@@ -22,11 +22,6 @@ from envkit._machine.model import host_platform
 from envkit._prefix.paths import python_of
 from envkit._progress import Progress
 from envkit._settings.settings import Settings
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 OLDEST_UV_PYTHON = Version("3.6")
 _TARGETS = {
@@ -108,7 +103,7 @@ class Uv:
             if named := _UNBUILT_PACKAGE.search(outcome.stderr):
                 raise Unbuildable(error.message, error.next_step, named[1])
             raise Unbuildable(error.message, "Mend that package's setup script, or leave it out.")
-        return [*map(_read_package, tomllib.loads(outcome.stdout).get("packages", ()))]
+        return [*map(_read_package, _toml.loads(outcome.stdout).get("packages", ()))]
 
     def install(
         self,

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envkit import _child
+from envkit._disk import typed_path
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError, UsageError
 
@@ -20,7 +21,7 @@ class Interpreter:
 
 
 def interpreter_at(path: str) -> Interpreter:
-    path = os.path.abspath(os.path.expanduser(path))
+    path = str(typed_path(path))
     ask = [path, "-I", "-c", "import sys; print('%d.%d.%d' % sys.version_info[:3])"]
     outcome = _child.run(ask) if os.path.isfile(path) and os.access(path, os.X_OK) else None
     try:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envkit._explain.setting import Setting
 from envkit._explain.wording import Sighting
 from envkit._plan.fit import runs_on
+from envkit._versions import exceeded_bounds, parse_version
 
 Condition = Callable[[Sighting, Setting], bool]
 
@@ -59,37 +60,23 @@ def predates_this_python(sighting: Sighting, setting: Setting) -> bool:
     wanted = _requirement(sighting)
     if wanted is None or not names_a_framework(sighting, setting):
         return False
-    if oldest := _version(sighting.fields.get("offered", "")):
-        return _is_above(oldest, wanted)
+    if oldest := parse_version(sighting.fields.get("offered")):
+        return bool(exceeded_bounds(oldest, wanted.specifier))
     return "offered" in sighting.fields or "offered" not in setting.clues
 
 
 def exceeds_cap_on(*names: str) -> Condition:
     def condition(sighting: Sighting, setting: Setting) -> bool:
         wanted, installed = _requirement(sighting), Version(sighting.fields["version"])
-        return wanted is not None and wanted.name in names and _is_above(installed, wanted)
+        return bool(
+            wanted and wanted.name in names and exceeded_bounds(installed, wanted.specifier)
+        )
 
     return condition
-
-
-def _is_above(version: Version, requirement: Requirement) -> bool:
-    for limit in requirement.specifier:
-        bound = _version(limit.version.removesuffix(".*"))
-        excludes = not limit.contains(version, prereleases=True)
-        if bound and limit.operator in ("<", "<=", "==", "~=") and excludes and version >= bound:
-            return True
-    return False
 
 
 def _requirement(sighting: Sighting) -> Requirement | None:
     try:
         return Requirement(sighting.fields["requirement"].rstrip(",."))
     except InvalidRequirement:
-        return None
-
-
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except InvalidVersion:
         return None

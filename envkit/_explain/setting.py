@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from envkit._explain.wording import Sighting
 from envkit._recipes.catalog import Catalog, Recipe, bundled_catalog
-from envkit._recipes.model import minor_of
+from envkit._versions import cudnn_from_number, minor_of
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,8 @@ def capability_of(text: str) -> Version:
 
 
 def cudnn_version(text: str) -> Version:
-    """From `8.1.0`, `8,1,0`, or cuDNN's own number: 8100, and from version 9 on 90100."""
+    """From `8.1.0`, `8,1,0`, or cuDNN's own number."""
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     if len(numbers) == 1 and numbers[0] >= 1000:
-        major, rest = divmod(numbers[0], 10000 if numbers[0] >= 10000 else 1000)
-        numbers = [major, *divmod(rest, 100)]
+        return cudnn_from_number(numbers[0])
     return Version(".".join(map(str, numbers)))

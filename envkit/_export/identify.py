@@ -1,17 +1,17 @@
 """The stack that a lock amounts to, and how it fits a machine."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envkit._lock.model import Lock
 from envkit._machine.model import Machine
 from envkit._plan import fit
 from envkit._plan.stack import Choices, Stack
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import CudnnBuild, Toolkit, minor_of
+from envkit._recipes.model import CudnnBuild, Toolkit
+from envkit._versions import minor_of, parse_version
 
 
 def identify(catalog: Catalog, lock: Lock, machine: Machine, recipe: str | None) -> Stack | None:
@@ -57,28 +57,19 @@ def _rank(candidate: Recipe, recipe: str) -> tuple[bool, bool]:
 
 
 def _locked(lock: Lock, *names: str) -> Version | None:
-    try:
-        return next(map(Version, filter(None, map(lock.version_of, names))), None)
-    except InvalidVersion:
-        return None
-
-
-def _nearest(known: Iterable[Version], version: Version) -> Version | None:
-    """The last of the same major that is no later."""
-    earlier = [
-        each for each in known if each.major == version.major and each.minor <= version.minor
-    ]
-    return max(earlier, default=None)
+    return parse_version(next(filter(None, map(lock.version_of, names)), None))
 
 
 def _toolkit(catalog: Catalog, version: Version | None) -> Toolkit | None:
-    if version and (nearest := _nearest(catalog.toolkits, version)):
-        return replace(catalog.toolkits[nearest], version=minor_of(version))
+    if version and (nearest := catalog.nearest_toolkit(version)):
+        return replace(nearest, version=minor_of(version))
     return None
 
 
 def _cudnn(catalog: Catalog, version: Version | None) -> CudnnBuild | None:
-    builds = {build.version: build for build in catalog.cudnn}
-    if version and (nearest := _nearest(builds, version)):
-        return replace(builds[nearest], version=version)
-    return None
+    """Described by the last build of its major that is no later."""
+    if version is None:
+        return None
+    kin = {each.version: each for each in catalog.cudnn if each.version.major == version.major}
+    earlier = [each for each in kin if each.minor <= version.minor]
+    return replace(kin[max(earlier)], version=version) if earlier else None

@@ -20,13 +20,13 @@ from envkit._machine.model import Machine, host_platform
 from envkit._plan.packages import name_of
 from envkit._plan.reasons import PTXAS_REASON
 from envkit._plan.stack import Stack
+from envkit._platforms import PLATFORMS
 from envkit._prefix import installed
 from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.caps import CONSTRAINTS, PINNED
 from envkit._prefix.manifest import Manifest, read_manifest
 from envkit._prefix.paths import python_of, site_packages_of
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import PLATFORMS
 
 Warn = Callable[[str], None]
 

@@ -1,6 +1,5 @@
 """An export's files, read back as the lock that they were written from."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -12,13 +11,14 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from envkit._disk import file_digest
 from envkit._errors import EnvkitError, UsageError
 from envkit._export import names
 from envkit._export.channels import with_home
 from envkit._export.hook_wheel import FILE_PATTERN, Caps, read_wheel
 from envkit._lock.model import CondaPackage, Lock, PipPackage
+from envkit._platforms import PLATFORMS
 from envkit._prefix.manifest import Manifest
-from envkit._recipes.model import PLATFORMS
 from envkit._text import read_text
 from envkit._yaml import load_yaml
 
@@ -130,7 +130,7 @@ def _pip_package(line: str, folder: Path, needs_hash: bool) -> PipPackage:
 
 
 def _checked_wheel(path: Path, locked: PipPackage) -> tuple[Manifest, Caps]:
-    if f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}" not in locked.hashes:
+    if f"sha256:{file_digest(path)}" not in locked.hashes:
         raise EnvkitError(
             f"Hash mismatch for {path}: it is not the file that was exported.",
             "Restore it, or ask for a new export.",

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from envkit._disk import local_path
 from envkit._export import names
 from envkit._export.channels import channels_of, without_home
 from envkit._export.hook_wheel import make_wheel
-from envkit._export.sources import made_portable, path_of
+from envkit._export.sources import made_portable
 from envkit._lock.environment_file import environment_yml
 from envkit._lock.model import PipPackage
 from envkit._prefix.blueprint import Blueprint
@@ -38,14 +39,14 @@ def render(
     lock = blueprint.lock
     wheel_name, wheel = make_wheel(blueprint.manifest, blueprint.caps)
     packages = _portable(lock.pip, folder, warn)
-    local = {each.name: _local_line(each, folder) for each in packages if path_of(each.url)}
+    local = {each.name: _local_line(each, folder) for each in packages if local_path(each.url)}
     remote = [each for each in packages if each.name not in local]
     hashed = [each.hashed_requirement for each in remote if each.hashes]
     hashed.append(f"./{wheel_name} \\\n    --hash=sha256:{hashlib.sha256(wheel).hexdigest()}")
     unhashed = [*(each.requirement for each in remote if not each.hashes), *local.values()]
 
     channels = channels_of(lock.conda, settings)
-    for channel in filter(path_of, channels):
+    for channel in filter(local_path, channels):
         warn(f"The channel {channel} is a folder on this machine. A teammate needs it too.")
     texts = {
         names.conda_lock(lock.platform): _lines(
@@ -85,7 +86,7 @@ def _portable(
 
 def _local_line(package: PipPackage, folder: Path) -> str:
     """Relative to the export, which is where conda runs pip."""
-    source = Path(os.path.realpath(path_of(package.url) or ""))
+    source = Path(os.path.realpath(local_path(package.url) or ""))
     relative = Path(os.path.relpath(source, folder.resolve())).as_posix()
     path = relative if relative.split("/")[0] in (".", "..") else f"./{relative}"
     if quote(path) != path:  # pip would split it at a space or a #

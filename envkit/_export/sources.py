@@ -6,17 +6,10 @@ import shutil
 from dataclasses import replace
 from importlib.metadata import Distribution
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from envkit import _child
+from envkit._disk import local_path
 from envkit._lock.model import PipPackage
-
-
-def path_of(url: str | None) -> Path | None:
-    if url and url.startswith(("file:", "git+file:")):
-        return Path(url2pathname(urlsplit(url).path))
-    return None
 
 
 def installed_package(name: str, distribution: Distribution) -> PipPackage:
@@ -46,7 +39,7 @@ def developed_packages(site_packages: Path) -> list[PipPackage]:
 
 def made_portable(package: PipPackage, export: Path) -> tuple[PipPackage | None, str | None]:
     """The package as a teammate can have it, if at all, and a warning if that differs."""
-    source = path_of(package.url)
+    source = local_path(package.url)
     if source is None:
         return package, None
     if not str(package.url).startswith("git+") and _travel_together(source, export):

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from envkit._disk import can_write, write_file
+from envkit._disk import can_write, delete_drafts, write_files
 from envkit._errors import EnvkitError, UsageError
 from envkit._export import names
 from envkit._export.hook_wheel import FILE_PATTERN
-from envkit._recipes.model import PLATFORMS
+from envkit._platforms import PLATFORMS
 from envkit._signals import uninterrupted
 
 
@@ -32,8 +32,9 @@ def write_export(folder: Path, files: Mapping[str, bytes], force: bool) -> list[
     if differing and not force:
         raise _taken(folder, differing)
     with uninterrupted():
-        for name in sorted(files, key=lambda name: name == names.MAIN_FILE):
-            write_file(folder / name, files[name])
+        delete_drafts(folder)
+        in_order = sorted(files, key=lambda name: name == names.MAIN_FILE)
+        write_files({folder / name: files[name] for name in in_order})
         return _clear_leftovers(folder, files) if force else []
 
 

@@ -1,28 +1,18 @@
 """The files that belong to an installed package."""
 
 import csv
-import json
 import os
 from pathlib import Path
-from typing import Any
 
 from envkit._doctor.model import CondaRecord, Environment, Package
 from envkit._errors import EnvkitError
 from envkit._lock.conda_syntax import pip_name
+from envkit._prefix.installed import read_conda_record
 from envkit._text import read_text
 
 
-def conda_record(record: CondaRecord) -> dict[str, Any]:
-    try:
-        return dict(json.loads(record.path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise EnvkitError(
-            f"{record.path} is damaged: {error}.", "Reinstall that package with conda."
-        ) from error
-
-
 def conda_files(record: CondaRecord, prefix: Path) -> list[Path]:
-    return [prefix / name for name in conda_record(record).get("files", ())]
+    return [prefix / name for name in read_conda_record(record.path)["files"]]
 
 
 def package_files(package: Package, environment: Environment) -> list[Path]:

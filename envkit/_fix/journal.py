@@ -9,7 +9,6 @@ Each change is one rename, and rolling back can be repeated from any point.
 
 import contextlib
 import functools
-import hashlib
 import os
 import shutil
 import tempfile
@@ -17,11 +16,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from envkit._disk import delete_tree, write_file
+from envkit._disk import delete_tree, file_digest, write_file
 from envkit._errors import EnvkitError
 from envkit._fix.record import FileChange, PackageChange, Record, read_record
+from envkit._locks import held_alone
 
 FOLDER = ".envkit-undo"
 KEPT_SUFFIX = ".before-undo"
@@ -47,25 +45,16 @@ class Journal:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         self.require_inside([self._root / "lock"])
-        self._root.mkdir(exist_ok=True)
-        lock = FileLock(self._root / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise EnvkitError(
-                f"Another envkit is repairing {self._prefix}.", "Wait for it to finish."
-            ) from None
-        try:
-            yield
-        finally:
-            for folder in filter(Path.is_dir, self._root.iterdir()):
-                if not (folder / "record.json").exists():
-                    shutil.rmtree(folder, ignore_errors=True)
-            with contextlib.suppress(OSError):  # Windows deletes it on release
-                os.remove(lock.lock_file)
-            lock.release()
-            with contextlib.suppress(OSError):
-                self._root.rmdir()
+        taken = EnvkitError(
+            f"Another envkit is repairing {self._prefix}.", "Wait for it to finish."
+        )
+        with held_alone(self._root, taken):
+            try:
+                yield
+            finally:
+                for folder in filter(Path.is_dir, self._root.iterdir()):
+                    if not (folder / "record.json").exists():
+                        shutil.rmtree(folder, ignore_errors=True)
 
     def sweep(self) -> None:
         """Delete what a run left that was killed just before its end."""
@@ -221,4 +210,4 @@ def _bytecode_of(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    return file_digest(path) if path.is_file() else None

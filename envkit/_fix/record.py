@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
 
-from envkit._errors import EnvkitError
+from envkit._stored import stored_json
 
 FORMAT = 1
 
@@ -41,13 +41,8 @@ class Record:
 
 
 def read_record(path: Path) -> Record:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise EnvkitError(
-                f"{path} has format {stored['format']}, and this envkit reads up to {FORMAT}.",
-                "Upgrade envkit.",
-            )
+    give_up = f"Delete {path.parent} to give up undoing that repair."
+    with stored_json(path, newest_format=FORMAT, if_damaged=give_up) as stored:
         record = Record(
             finished=stored["finished"],
             packages=tuple(PackageChange(**each) for each in stored["packages"]),
@@ -58,9 +53,4 @@ def read_record(path: Path) -> Record:
         for name in (*record.folders, *(each.path for each in record.files)):
             if PureWindowsPath(name).anchor or ".." in PurePosixPath(name).parts:
                 raise ValueError(f"{name} is outside the environment")
-    except (ValueError, KeyError, TypeError) as error:
-        raise EnvkitError(
-            f"{path} is damaged: {error}.",
-            f"Delete {path.parent} to give up undoing that repair.",
-        ) from error
     return record

@@ -55,9 +55,7 @@ def repair(
         )
     with journal.locked(), open_progress() as progress:
         if journal.count != count:
-            raise EnvkitError(
-                f"Another envkit has just changed {prefix}.", "Run the command again."
-            )
+            raise _overtaken(prefix)
         try:
             _carry_out(plan, journal, settings, progress)
         finally:
@@ -85,12 +83,14 @@ def undo(prefix: Path, *, dry_run: bool = False) -> Undone | None:
     _require_writable(prefix)
     with journal.locked(), uninterrupted():
         if journal.last() != record:
-            raise EnvkitError(
-                f"Another envkit has just changed {prefix}.", "Run the command again."
-            )
+            raise _overtaken(prefix)
         kept = journal.reopen()
         _settle(prefix, journal)
     return Undone(record, kept)
+
+
+def _overtaken(prefix: Path) -> EnvkitError:
+    return EnvkitError(f"Another envkit has just changed {prefix}.", "Run the command again.")
 
 
 def _require_writable(prefix: Path) -> None:

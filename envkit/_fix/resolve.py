@@ -1,6 +1,7 @@
 """The fewest package changes that meet an environment's needs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -11,9 +12,10 @@ from envkit._doctor.packages import applies, own_packages, requirements_of
 from envkit._engines.embedded import EmbeddedEngine
 from envkit._engines.engine import Unsolvable
 from envkit._engines.uv import OLDEST_UV_PYTHON, Uv
-from envkit._fix.contents import conda_record, is_intact
+from envkit._fix.contents import conda_files, is_intact
 from envkit._lock.model import CondaPackage, Lock, PipPackage
 from envkit._plan.packages import Pin, name_of
+from envkit._prefix.installed import read_conda_record
 from envkit._settings.settings import Settings
 
 
@@ -133,7 +135,7 @@ def _conda(
     dependents = [
         spec
         for record in staying.values()
-        for spec in conda_record(record).get("depends", ())
+        for spec in read_conda_record(record.path).get("depends", ())
         if name_of(spec) in moving
     ]
 
@@ -162,6 +164,5 @@ def _conda(
 
 
 def _has_its_files(old: CondaRecord, new: CondaPackage, examination: Examination) -> bool:
-    prefix = examination.environment.prefix
-    files = conda_record(old).get("files", ())
-    return old.build == new.build and all((prefix / each).exists() for each in files)
+    files = conda_files(old, examination.environment.prefix)
+    return old.build == new.build and all(map(Path.exists, files))

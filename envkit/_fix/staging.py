@@ -2,20 +2,18 @@
 
 import json
 import os
-import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from envkit import _child
 from envkit._doctor.model import Environment
 from envkit._doctor.packages import own_packages, packages_in
+from envkit._engines.conda_meta import history_heading
 from envkit._engines.embedded import EmbeddedEngine
-from envkit._engines.engine import failure
+from envkit._engines.pip import install_with_pip
 from envkit._engines.uv import Uv
 from envkit._errors import EnvkitError
 from envkit._fix.contents import conda_files, package_files
 from envkit._lock.model import Lock
-from envkit._prefix.paths import python_of
 from envkit._progress import Progress
 from envkit._redact import redact
 from envkit._settings.settings import Settings
@@ -41,23 +39,10 @@ def stage(
     if lock.pip:
         Uv(settings).install(lock.pip, environment.prefix, progress, into=folder / "pip")
     elif lock.left_to_pip:
-        with progress.working("Installing with the environment's pip"):
-            _install_with_pip(lock, environment, folder / "pip", settings)
+        apart = ["--no-deps", "--ignore-installed", f"--prefix={folder / 'pip'}"]
+        install_with_pip(lock, environment.prefix, settings, progress, apart)
     _take_pip(staged, folder / "pip", environment)
     return staged
-
-
-def _install_with_pip(
-    lock: Lock, environment: Environment, folder: Path, settings: Settings
-) -> None:
-    options = ["--no-deps", "--ignore-installed", f"--prefix={folder}"]
-    command = ["-m", "pip", "install", *options, *["--no-index"] * settings.offline]
-    outcome = _child.run(
-        [python_of(environment.prefix), *command, *lock.left_to_pip],
-        env={"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0"},
-    )
-    if outcome.status:
-        raise failure("install the pip packages", outcome)
 
 
 def _take_pip(staged: Staged, folder: Path, environment: Environment) -> None:
@@ -75,7 +60,7 @@ def _take_pip(staged: Staged, folder: Path, environment: Environment) -> None:
 
 def _take_conda(staged: Staged, lock: Lock, folder: Path, environment: Environment) -> None:
     prefix = environment.prefix
-    history = [f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==", "# cmd: envkit fix"]
+    history = [history_heading("fix")]
     for package in lock.conda:
         receipt = Path("conda-meta", f"{package.stem}.json")
         record = json.loads((folder / receipt).read_bytes())

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envkit._engines.engine import Engine, Unsolvable
 from envkit._engines.uv import ANY_FILE, OLDEST_UV_PYTHON, Policy, Uv
@@ -12,6 +12,7 @@ from envkit._errors import EnvkitError
 from envkit._lock.conda_syntax import conda_spec, pip_name
 from envkit._lock.model import CondaPackage, Lock, PipPackage
 from envkit._plan.packages import Plan
+from envkit._versions import parse_version
 
 
 def solve(
@@ -80,12 +81,11 @@ def _solve_conda(plan: Plan, engine: Engine, constraints: list[str]) -> Lock:
 
 
 def _python_packages(packages: tuple[CondaPackage, ...]) -> dict[str, Version]:
-    versions = {}
-    for package in packages:
-        if package.is_python_package:
-            with contextlib.suppress(InvalidVersion):
-                versions[pip_name(package.name)] = Version(package.version)
-    return versions
+    return {
+        pip_name(package.name): version
+        for package in packages
+        if package.is_python_package and (version := parse_version(package.version))
+    }
 
 
 def explained(error: Unsolvable, plan: Plan) -> EnvkitError:

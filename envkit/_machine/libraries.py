@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from envkit._disk import typed_path
 from envkit._elf import Elf, read_elf
 from envkit._errors import UsageError
 from envkit._hooks.files import LAYOUT
@@ -68,7 +69,7 @@ def library_folders(more_roots: Sequence[str] = ()) -> list[Path]:
     """Where to look, best first. A root is a toolkit, or a folder of them such as /usr/local."""
     roots = []
     for text in more_roots:
-        root = Path(os.path.abspath(os.path.expanduser(text)))
+        root = typed_path(text)
         if not root.is_dir():
             raise UsageError(f"{root} is not a folder.", "Give `--cuda-root` a toolkit's folder.")
         roots += [root, *sorted(root.glob("cud*")), *sorted(root.glob("v[0-9]*"))]

@@ -6,7 +6,8 @@ from packaging.version import Version
 
 from envkit._findings import Finding
 from envkit._machine.model import Gpu, Machine
-from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit, minor_of
+from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit
+from envkit._versions import minor_of
 
 Fit = Literal["native", "jit", "unsupported", "unknown"]
 

@@ -6,7 +6,8 @@ from envkit._errors import EnvkitError, UsageError
 from envkit._machine.model import Machine
 from envkit._plan.stack import Choices, Stack, accepts_cudnn, choose_stack, same_library_names
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import Release, minor_of
+from envkit._recipes.model import Release
+from envkit._versions import minor_of
 
 
 def select_stack(catalog: Catalog, name: str, machine: Machine, choices: Choices) -> Stack:
@@ -20,7 +21,7 @@ def refusal(catalog: Catalog, stack: Stack) -> EnvkitError:
     """Why an unsupported stack is not built, and what to do instead."""
     steps = ways_out(catalog, stack)
     return EnvkitError(
-        "\n".join(f"{problem.message} [{problem.code}]" for problem in stack.problems),
+        "\n".join(problem.headline for problem in stack.problems),
         "\n".join([*steps, "`--allow-unsupported` builds it anyway, for the CPU."]),
     )
 

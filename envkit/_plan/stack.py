@@ -10,7 +10,8 @@ from envkit._findings import Finding
 from envkit._machine.model import Machine
 from envkit._plan import fit
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit, minor_of
+from envkit._recipes.model import CudnnBuild, Release, Span, Toolkit
+from envkit._versions import minor_of
 
 # "framework": its wheel pins NVIDIA's wheels itself. "elsewhere": neither conda-forge nor PyPI.
 CudaSource = Literal["conda", "wheel", "framework", "elsewhere"]

@@ -9,7 +9,8 @@ from packaging.specifiers import SpecifierSet
 from envkit._hooks.files import SCRIPTS
 from envkit._lock.conda_syntax import conda_spec
 from envkit._plan.packages import Pin, Plan
-from envkit._recipes.model import minor_of
+from envkit._platforms import marker_values
+from envkit._versions import late_patch
 
 CONSTRAINTS = SCRIPTS / "constraints.txt"
 PINNED = PurePosixPath("conda-meta/pinned")
@@ -26,31 +27,26 @@ def cap_files(plan: Plan, framework_requires: Iterable[str]) -> dict[PurePosixPa
             *_upper_bounds(plan, framework_requires),
         ]
     )
-    files = {CONSTRAINTS: _HEADER.format(other=PINNED) + _lines(pip)}
+    files = {CONSTRAINTS: _HEADER.format(other=PINNED) + limit_text(pip)}
     if plan.conda:
         conda = [pin for pin in plan.conda if pin.reason] + [
             Pin(conda_spec(pin.spec), pin.reason)
             for pin in pip
             if not pin.name.startswith("nvidia")
         ]
-        files[PINNED] = _HEADER.format(other=CONSTRAINTS) + _lines(conda)
+        files[PINNED] = _HEADER.format(other=CONSTRAINTS) + limit_text(conda)
     return {path: text.encode() for path, text in files.items()}
 
 
 def _upper_bounds(plan: Plan, requires: Iterable[str]) -> list[Pin]:
-    python = plan.stack.python
-    marker_values = {
-        "python_version": str(minor_of(python)),
-        "python_full_version": str(python),
-        "extra": "",
-    }
+    values = marker_values(plan.stack.release.platform, str(late_patch(plan.stack.python)))
     pins = []
     for text in requires:
         try:
             requirement = Requirement(text)
         except InvalidRequirement:
             continue
-        applies = requirement.marker is None or requirement.marker.evaluate(marker_values)
+        applies = requirement.marker is None or requirement.marker.evaluate(values)
         if applies and any(each.operator[0] in "<=~" for each in requirement.specifier):
             pins.append(Pin(text, f"{plan.stack.release} requires it"))
     return pins
@@ -65,7 +61,7 @@ def _merged(pins: Sequence[Pin]) -> list[Pin]:
     return [Pin(f"{name}{specifier}", reason) for name, (specifier, reason) in merged.items()]
 
 
-def _lines(pins: Iterable[Pin]) -> str:
+def limit_text(pins: Iterable[Pin]) -> str:
     # Comments get lines of their own: micromamba takes no others.
     text, last_reason = "", None
     for pin in pins:

@@ -1,31 +1,30 @@
 """What is installed in an environment, read from outside it."""
 
-import json
 import os
 from importlib.metadata import Distribution, PathDistribution
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from envkit._errors import EnvkitError
 from envkit._lock.model import CondaPackage, PipPackage
 from envkit._prefix.paths import site_packages_of
+from envkit._stored import stored_json
 
 _METADATA = (".dist-info", ".egg-info")
 
 
+def read_conda_record(path: Path) -> dict[str, Any]:
+    with stored_json(path, if_damaged="Reinstall that package with conda.") as record:
+        return {**record, "files": list(record["files"])}
+
+
 def installed_conda_packages(prefix: Path) -> list[CondaPackage]:
     packages = []
-    for path in sorted(prefix.glob("conda-meta/*.json")):
-        try:
-            record = json.loads(path.read_bytes())
-            # Of the long lists of files, only those that name its Python distributions.
-            files = [file for file in record["files"] if "-info" in file]
-            packages.append(CondaPackage({**record, "files": files, "paths_data": None}))
-        except (ValueError, KeyError, TypeError) as error:
-            raise EnvkitError(
-                f"{path} is damaged: {error}.", "Reinstall that package with conda."
-            ) from error
+    for record in map(read_conda_record, prefix.glob("conda-meta/*.json")):
+        # Of the long lists of files, only those that name its Python distributions.
+        files = [file for file in record["files"] if "-info" in file]
+        packages.append(CondaPackage({**record, "files": files, "paths_data": None}))
     return sorted(packages, key=lambda package: package.name)
 
 

@@ -15,6 +15,7 @@ from envkit._errors import EnvkitError
 from envkit._hooks.files import SCRIPTS
 from envkit._prefix.paths import is_conda_environment, path_entries
 from envkit._signals import on_stop
+from envkit._stored import stored_json
 
 # The command is held in the arguments of the outer script, where no hook's `set --` can reach it.
 _SOURCE_HOOKS = """
@@ -94,11 +95,8 @@ def _configured_variables(prefix: Path) -> dict[str, str]:
     """Those that packages declare, then those from `conda env config vars`."""
     variables: dict[str, str] = {}
     for path in (*sorted(prefix.glob("etc/conda/env_vars.d/*")), *prefix.glob("conda-meta/state")):
-        try:
-            stored = json.loads(path.read_bytes())
+        with stored_json(path, if_damaged="Correct or delete it.") as stored:
             variables |= stored.get("env_vars", {}) if path.name == "state" else stored
-        except ValueError as error:
-            raise EnvkitError(f"{path} is damaged: {error}.", "Correct or delete it.") from error
     return {name: str(value) for name, value in variables.items() if value != "***unset***"}
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from envkit._disk import can_write
+from envkit._disk import can_write, typed_path
 from envkit._errors import EnvkitError, UsageError
 from envkit._prefix.paths import is_environment
 from envkit._prefix.transaction import is_unfinished, was_interrupted
@@ -15,6 +15,11 @@ _NAME = re.compile(r"\w[\w.+@=,-]*")
 # These split a search path, are expanded by conda's shell code, or end the strings in which conda
 # packages (Python itself among them) keep their prefix.
 _UNUSABLE = re.compile(r"[;$`%!^=\x00-\x1f]" if os.name == "nt" else r"""[:;$`'"\\\x00-\x1f]""")
+
+
+def is_fit_name(name: str | None) -> bool:
+    """Whether an environment may take its name from a file that says this."""
+    return bool(re.fullmatch(r"(?i)(?!(base|root)$)\w[\w.+-]{0,99}", name or ""))
 
 
 def active_prefix() -> str | None:
@@ -54,7 +59,7 @@ def locate(conda: CondaSettings, name: str | None, path: str | None) -> Path:
     if path is not None:
         if not path:
             raise UsageError("The path after `-p` is empty.", "Give the environment's folder.")
-        prefix = Path(os.path.abspath(os.path.expanduser(path)))
+        prefix = typed_path(path)
     else:
         prefix = _named(conda, name or "")
     return prefix.resolve() if prefix.is_symlink() else prefix

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
-from envkit._errors import EnvkitError
 from envkit._hooks.files import SCRIPTS
 from envkit._plan.packages import Plan
+from envkit._stored import stored_json
 
 FORMAT = 1
 MANIFEST = SCRIPTS / "manifest.json"
@@ -52,17 +52,8 @@ def read_manifest(prefix: Path) -> Manifest | None:
     path = prefix / MANIFEST
     if not path.exists():
         return None
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise EnvkitError(
-                f"{path} has format {stored['format']}, and this envkit reads up to {FORMAT}.",
-                "Upgrade envkit.",
-            )
+    rebuild = "Rebuild the environment with `envkit create --force`."
+    with stored_json(path, newest_format=FORMAT, if_damaged=rebuild) as stored:
         stored["external_libraries"] = tuple(stored["external_libraries"])
         stored["left_out"] = tuple(stored["left_out"])
         return Manifest(**{each.name: stored[each.name] for each in fields(Manifest)})
-    except (ValueError, KeyError, TypeError) as error:
-        raise EnvkitError(
-            f"{path} is damaged: {error}.", "Rebuild the environment with `envkit create --force`."
-        ) from error

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from packaging.version import Version
+
 from envkit._errors import EnvkitError
 
 
@@ -19,12 +21,16 @@ def bin_of(prefix: Path) -> Path:
     return prefix / ("Scripts" if os.name == "nt" else "bin")
 
 
-def path_entries(prefix: Path) -> list[Path]:
+def path_folders(*, windows: bool, conda: bool) -> tuple[str, ...]:
     """What activation puts on PATH."""
-    if os.name == "nt" and is_conda_environment(prefix):
-        folders = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
-        return [prefix / folder for folder in folders]
-    return [bin_of(prefix)]
+    if windows and conda:
+        return "", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin"
+    return ("Scripts" if windows else "bin",)
+
+
+def path_entries(prefix: Path) -> list[Path]:
+    folders = path_folders(windows=os.name == "nt", conda=is_conda_environment(prefix))
+    return [prefix / folder for folder in folders]
 
 
 def python_of(prefix: Path) -> Path:
@@ -33,13 +39,19 @@ def python_of(prefix: Path) -> Path:
     return (prefix if is_conda_environment(prefix) else bin_of(prefix)) / "python.exe"
 
 
+def python_folders(prefix: Path) -> dict[Version, Path]:
+    """An upgrade can leave an older Python's folder, and conda links python3.1 to python3.10."""
+    return {
+        Version(match[1]): path
+        for path in sorted(prefix.glob("lib/python*/site-packages"))
+        if (match := re.match(r"python(\d+\.\d+)", path.parent.name))
+        and not path.parent.is_symlink()
+    }
+
+
 def site_packages_of(prefix: Path) -> Path:
-    # An upgrade can leave an older Python's folder, and conda links python3.1 to python3.10.
-    folders = [
-        path for path in prefix.glob("lib/python*/site-packages") if not path.parent.is_symlink()
-    ]
-    if folders:
-        return max(folders, key=lambda path: [*map(int, re.findall(r"\d+", path.parent.name))])
+    if folders := python_folders(prefix):
+        return folders[max(folders)]
     if (windows := prefix / "Lib" / "site-packages").is_dir():
         return windows
     raise EnvkitError(f"There is no Python in {prefix}.", "Name an environment that has one.")

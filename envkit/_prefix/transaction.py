@@ -15,6 +15,7 @@ from pathlib import Path
 
 from envkit._disk import delete_tree
 from envkit._errors import EnvkitError
+from envkit._locks import held_alone
 from envkit._signals import uninterrupted
 
 _MARKER = ".envkit-unfinished"
@@ -80,28 +81,14 @@ class Transaction:
 @contextlib.contextmanager
 def claim(prefix: Path) -> Iterator[Transaction]:
     """Sole use of a prefix, cleared of what an earlier run left, and cleared again afterwards."""
-    from filelock import FileLock, Timeout  # slow to import, and most commands only look
-
-    work = _workspace(prefix)
-    work.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(work / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise EnvkitError(
-            f"Another envkit is working on {prefix}.", "Wait for it, or choose another name."
-        ) from None
-    transaction = Transaction(prefix)
-    try:
-        transaction.settle()
-        yield transaction
-    finally:
-        with uninterrupted():
-            try:
+    taken = EnvkitError(
+        f"Another envkit is working on {prefix}.", "Wait for it, or choose another name."
+    )
+    with held_alone(_workspace(prefix), taken):
+        transaction = Transaction(prefix)
+        try:
+            transaction.settle()
+            yield transaction
+        finally:
+            with uninterrupted():
                 transaction.settle()
-            finally:
-                with contextlib.suppress(OSError):  # Windows deletes it on release
-                    os.remove(lock.lock_file)
-                lock.release()
-            with contextlib.suppress(OSError):  # the next run may have begun
-                work.rmdir()

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envkit._findings import Code
+from envkit._findings import VITAL_PACKAGES
 from envkit._plan.stack import Stack, buildable_pythons
 from envkit._project import names
 from envkit._project.mending import Mending
 from envkit._project.model import ANY_VERSION, Entry
 from envkit._project.needs import Need, torchvision_for
-from envkit._project.versions import allows_minor, can_be_met, public
-from envkit._recipes.model import Release, minor_of
+from envkit._recipes.model import Release
+from envkit._versions import allows_minor, can_be_met, minor_of, public
 
-_TOO_NEW: dict[str, Code] = {"numpy": "numpy-too-new", "protobuf": "protobuf-too-new"}
 _CPU_BUILDS = ("mkl", "eigen", "cpu")
 
 
@@ -122,7 +121,7 @@ def apply_caps(mending: Mending, release: Release) -> None:
             mending.rewrite(beyond, Entry.loosened),
             f"{release} needs `{cap.requirement}`, which replaces this pin: {cap.reason}.",
             "error",
-            _TOO_NEW.get(name, "dependency-too-new"),
+            VITAL_PACKAGES.get(name, "dependency-too-new"),
         )
 
 

@@ -9,9 +9,9 @@ from envkit._project import names
 from envkit._project.mending import Mending
 from envkit._project.model import Entry
 from envkit._project.needs import Need, cuda_asked_by
-from envkit._project.versions import allows_minor
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import Span, minor_of
+from envkit._recipes.model import Span
+from envkit._versions import allows_minor, minor_of
 
 # The conda packages that a plan has pins of its own for, to fall back on.
 SUPPLIED = ("cudatoolkit", "cudnn")

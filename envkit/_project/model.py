@@ -12,8 +12,8 @@ from packaging.version import Version
 from envkit._errors import UsageError
 from envkit._findings import Code, Finding, Severity
 from envkit._lock.conda_syntax import pip_name
-from envkit._project.versions import parse_version
 from envkit._redact import redact
+from envkit._versions import bound_of
 
 ANY_VERSION = SpecifierSet()
 
@@ -76,7 +76,7 @@ class Entry:
         """The version that it names, in full or as the stem of a wildcard."""
         for clause in self.specifier:
             if clause.operator in ("==", "==="):
-                return parse_version(clause.version.removesuffix(".*"))
+                return bound_of(clause)
         return None
 
     def loosened(self) -> "Entry":

@@ -80,7 +80,6 @@ COMPILED_AGAINST_FRAMEWORK = _any_of(
 )
 # They belong to the Python installation, and to no particular time.
 INSTALLERS = frozenset({"pip", "setuptools", "wheel"})
-HOOK_WHEEL = "conda-envkit-hooks"
 
 # Names that are not the package that was meant; their versions mean nothing.
 MISNOMERS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "pil": "pillow"}

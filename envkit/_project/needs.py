@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from envkit._project import names
 from envkit._project.model import Entry
-from envkit._recipes.model import minor_of
+from envkit._versions import minor_of
 
 _CUDA_TAG = re.compile(r"cu(?:da)?(\d{1,2})\.?(\d)(?!\d)")
 _ASKS_FOR_GPU = re.compile(r"gpu|cuda|cu\d")

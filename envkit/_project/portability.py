@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
+from envkit._export import hook_wheel
 from envkit._project import names
 from envkit._project.mending import Mending
 from envkit._project.model import Entry, Project
-from envkit._project.versions import can_be_met, public
+from envkit._versions import can_be_met, public
 
 _SYSTEM_NAMES = {"linux-64": "Linux", "win-64": "Windows", "osx-64": "macOS"}
 _CONDA_BUILD_FOLDER = re.compile(r"/work\b|/(conda-bld|build_artifacts|croot|ci|tmp/build)/")
@@ -26,7 +27,10 @@ def _drop_foreign_packages(mending: Mending, platform: str) -> None:
         mending.report(mending.drop(found), message)
 
     is_export = mending.where(lambda each: each.build or each.key == "ca-certificates")
-    drop(re.compile(names.HOOK_WHEEL), "An export's hook wheel is left out: envkit adds the hooks.")
+    drop(
+        re.compile(hook_wheel.DISTRIBUTION),
+        "An export's hook wheel is left out: envkit adds the hooks.",
+    )
     for system, pattern in names.OTHER_SYSTEMS.items():
         if system != platform:
             drop(pattern, f"Packages for {_SYSTEM_NAMES[system]} are left out.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from envkit._errors import UsageError
+from envkit._prefix.locate import is_fit_name
 from envkit._project.formats.draft import Draft
 from envkit._project.formats.environment import read_environment
 from envkit._project.formats.listing import is_listing, read_listing
@@ -22,7 +23,6 @@ _KINDS = [
 ]
 _USUAL_NAMES = ("environment.yml", "environment.yaml", "requirements.txt")
 _UNSUPPORTED = re.compile(r"(?i)setup\.(py|cfg)|pipfile|dockerfile|.*\.(lock|ipynb|py|json)")
-_ENVIRONMENT_NAME = re.compile(r"(?!(base|root)$)\w[\w.+-]{0,99}", re.I)
 
 
 def read_project(argument: str) -> Project:
@@ -34,7 +34,7 @@ def read_project(argument: str) -> Project:
     return Project(
         path=argument,
         files=tuple(draft.files),
-        name=draft.name if _ENVIRONMENT_NAME.fullmatch(draft.name or "") else None,
+        name=draft.name if is_fit_name(draft.name) else None,
         entries=tuple(draft.entries),
         settings=tuple(draft.settings),
         absent=frozenset(entry.url for entry in draft.entries if _leads_nowhere(entry.url)),

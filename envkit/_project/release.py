@@ -13,9 +13,9 @@ from envkit._machine.model import Machine
 from envkit._plan.stack import Choices, choose_stack
 from envkit._project.model import Entry, finding
 from envkit._project.needs import Need, cuda_asked_by, torchvision_for
-from envkit._project.versions import allows_minor, parse_version, public
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import Release, minor_of
+from envkit._recipes.model import Release
+from envkit._versions import allows_minor, minor_of, parse_version, public
 
 _IN_STEP_WITH_TENSORFLOW = ("tensorboard", "tensorflow-estimator")
 
@@ -70,9 +70,7 @@ class Chooser:
         )
 
     def command(self, recipe: Recipe) -> str:
-        release = recipe.release
-        name = f"{release.framework.recipe}{release.minor}-gpu"
-        return f"envkit create {name} -f {shlex.quote(self.path)}"
+        return f"envkit create {recipe.release.recipe} -f {shlex.quote(self.path)}"
 
     def way_out(self, wanted: Version) -> str:
         """The command for the nearest release that works on this machine."""

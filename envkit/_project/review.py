@@ -20,9 +20,8 @@ from envkit._project.needs import Need, cuda_asked_by, cuda_tag, needs_of
 from envkit._project.portability import make_portable
 from envkit._project.release import Chooser, Decision
 from envkit._project.settings import report_settings
-from envkit._project.versions import allows_minor
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import minor_of
+from envkit._versions import allows_minor, minor_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,13 +36,18 @@ class Catalog:
     def frameworks(self) -> dict[str, Framework]:
         return {release.framework.name: release.framework for release in self.releases}
 
+    def nearest_toolkit(self, version: Version) -> Toolkit | None:
+        """The row of that major that best describes a toolkit, such as 11.2's for 11.5."""
+        kin = [each for each in self.toolkits.values() if each.version.major == version.major]
+        earlier = [each for each in kin if each.version <= version]
+        return earlier[-1] if earlier else next(iter(kin), None)
+
     def recipes(self, platform: str) -> list[Recipe]:
         """One recipe for each minor version, oldest first, standing for its best patch."""
         best: dict[str, Release] = {}
         for release in self.releases:
-            name = f"{release.framework.recipe}{release.minor}-gpu"
-            if release.platform == platform and not (release.avoid and name in best):
-                best[name] = release
+            if release.platform == platform and not (release.avoid and release.recipe in best):
+                best[release.recipe] = release
         return [Recipe(name, release) for name, release in best.items()]
 
     def patches(self, platform: str) -> list[Recipe]:

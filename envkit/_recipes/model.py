@@ -1,5 +1,6 @@
 """What the data says of frameworks, toolkits and cuDNN builds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from envkit._versions import minor_of
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -16,7 +19,6 @@ _LIBRARY_FILE = {
     "win-64": "{name}64_{digits}.dll",
     "osx-64": "lib{name}.{version}.dylib",
 }
-PLATFORMS = tuple(_LIBRARY_FILE)
 
 
 def library_file(name: str, version: str, platform: str) -> str:
@@ -26,8 +28,9 @@ def library_file(name: str, version: str, platform: str) -> str:
     )
 
 
-def minor_of(version: Version) -> Version:
-    return Version(f"{version.major}.{version.minor}")
+def component_of(wheel: str) -> str:
+    """`cublas`, for `nvidia-cublas-cu12`."""
+    return re.sub(r"^nvidia-|-cu\d+$", "", wheel)
 
 
 def _requirement(spec: str) -> "Requirement":
@@ -101,6 +104,11 @@ class Release:
         return minor_of(self.version)
 
     @property
+    def recipe(self) -> str:
+        """The name of its minor version's recipe."""
+        return f"{self.framework.recipe}{self.minor}-gpu"
+
+    @property
     def wheels(self) -> tuple["Requirement", ...]:
         return tuple(map(_requirement, self.wheel_specs))
 
@@ -131,9 +139,6 @@ class Toolkit:
     cudatoolkit: bool
     wheels: Mapping[str, Version]
     ptxas: Version | None
-
-    def library_files(self, platform: str) -> set[str]:
-        return {library_file(name, version, platform) for name, version in self.libraries.items()}
 
     def wheel_name(self, component: str) -> str:
         suffix = f"-cu{self.version.major}" if self.version.major < 13 else ""

@@ -1,5 +1,6 @@
 """The one validating reader of a `recipes/` folder."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._errors import UsageError
+from envkit._platforms import PLATFORMS
 from envkit._recipes.documents import load_document
 from envkit._recipes.model import (
-    PLATFORMS,
     BuildEra,
     Cap,
     CudnnBuild,
@@ -64,10 +65,11 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
 
 
 _text = _of(str)
+_known_version = functools.cache(Version)  # most come hundreds of times
 
 
 def _version(value: Any) -> Version:
-    return Version(_text(value))
+    return _known_version(_text(value))
 
 
 def _span(value: Any) -> Span:

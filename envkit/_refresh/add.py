@@ -1,7 +1,6 @@
 """Writing new releases into a `recipes/` folder, after trying them out on a copy."""
 
 import dataclasses
-import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,14 +10,16 @@ from typing import Any
 
 from packaging.version import Version
 
+from envkit._disk import write_files
 from envkit._errors import EnvkitError, UsageError
 from envkit._recipes import reader
 from envkit._recipes.catalog import read_catalog
-from envkit._recipes.model import Release, Toolkit, minor_of
+from envkit._recipes.model import Release, Toolkit
 from envkit._refresh.build import Build, shown_values
 from envkit._refresh.compare import agrees
 from envkit._refresh.publication import Publication, nearest_release
 from envkit._refresh.rows import Row, with_row
+from envkit._versions import minor_of
 
 _EMPTY_ROW: dict[str, Any] = {
     "python": (),
@@ -47,8 +48,7 @@ def add_releases(
                 shutil.copyfile(path, draft / path.name)
             edited = [path for path in reader.framework_files(draft) if _edit(path, new, toolkits)]
             read_catalog(draft)
-            for path in edited:
-                _replace(folder / path.name, path.read_bytes())
+            write_files({(folder / path.name).resolve(): path.read_bytes() for path in edited})
     except OSError as error:
         raise EnvkitError(
             f"Cannot update {folder}: {error.strerror}.", "Check its permissions and free space."
@@ -122,14 +122,3 @@ def _row(
         notes.append("The index gives no upload time, so this is the date it was first seen.")
     released = publication.uploaded or date.today()
     return Row(version=publication.version, released=released, values=values, notes=notes)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(content)
-        shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

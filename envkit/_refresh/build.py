@@ -9,7 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from envkit._recipes.model import Release, Toolkit, library_file, minor_of
+from envkit._recipes.model import Release, Toolkit, component_of, library_file
+from envkit._versions import minor_of
 
 _CPU_BUILD = {"cuda": None, "cudnn": None, "libraries": (), "machine_code": (), "ptx": ()}
 
@@ -77,7 +78,7 @@ def oldest_cudnn(requirements: Iterable[Requirement]) -> Version | None:
 
 
 def _component(requirement: Requirement) -> str:
-    return re.sub(r"^nvidia-|-cu\d+$", "", canonicalize_name(requirement.name))
+    return component_of(canonicalize_name(requirement.name))
 
 
 def _libraries(build: Build, like: Release, toolkit: Toolkit) -> tuple[str, ...] | None:

@@ -12,6 +12,7 @@ from envkit._refresh.build import Build, nvidia_wheels, required_libraries
 from envkit._refresh.index import Index, pythons
 from envkit._refresh.publication import Publication
 from envkit._refresh.wheel import open_wheel
+from envkit._versions import cuda_from_number, cudnn_from_number, minor_of
 
 # x86-64 `mov $number, %edi` before a call or jump: a constant on its way to becoming a Python int.
 _RETURNED_NUMBER = re.compile(rb"\xbf(...\0)[\xe8\xe9]", re.DOTALL)
@@ -57,7 +58,5 @@ def _build_versions(binary: bytes) -> tuple[Version | None, Version | None]:
     numbers = (int.from_bytes(number, "little") for number in _RETURNED_NUMBER.findall(binary))
     for cuda, cudnn in itertools.pairwise(number for number in numbers if number >= 8000):
         if 12000 <= cuda < 20000 and cuda % 10 == 0 and (cudnn < 9000 or 90000 <= cudnn < 120000):
-            # cuDNN 9 gave the minor a second digit: 8906 is 8.9.6, and 91002 is 9.10.2.
-            major, rest = divmod(cudnn, 1000 if cudnn < 9000 else 10000)
-            return Version(f"{cuda // 1000}.{cuda % 1000 // 10}"), Version(f"{major}.{rest // 100}")
+            return cuda_from_number(cuda), minor_of(cudnn_from_number(cudnn))
     return None, None

@@ -5,12 +5,12 @@ from typing import Any
 
 from packaging.version import Version
 
-from envkit._recipes.model import minor_of
 from envkit._refresh import kernels
 from envkit._refresh.build import Build, nvidia_wheels, oldest_cudnn
 from envkit._refresh.index import Index, pythons
 from envkit._refresh.publication import Publication
 from envkit._refresh.wheel import Wheel, open_wheel
+from envkit._versions import minor_of
 
 _DEFINE = re.compile(r"^#define +TF_(\w+) +(.*)", re.MULTILINE)
 _MATH_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse")

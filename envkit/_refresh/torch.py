@@ -4,12 +4,12 @@ import re
 
 from packaging.version import Version
 
-from envkit._recipes.model import minor_of
 from envkit._refresh import kernels
 from envkit._refresh.build import Build, oldest_cudnn, required_libraries
 from envkit._refresh.index import Index, pythons
 from envkit._refresh.publication import Publication
 from envkit._refresh.wheel import open_wheel
+from envkit._versions import minor_of
 
 # The text behind torch.cuda.get_arch_list().
 _ARCHITECTURE_LIST = re.compile(rb"sm_\d+[a-z]?(?: (?:sm|compute)_\d+[a-z]?)+")

@@ -13,6 +13,7 @@ from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 
 from envkit._errors import EnvkitError
+from envkit._platforms import marker_values
 from envkit._refresh.client import Client
 from envkit._refresh.index import Link
 from envkit._refresh.remote_file import RemoteFile
@@ -20,12 +21,6 @@ from envkit._refresh.remote_file import RemoteFile
 _READ_AHEAD = 1 << 17
 _CHUNK = 8 << 20
 _LARGEST_MEMBER = 256 << 20
-_MARKER_NAMES = ("os_name", "sys_platform", "platform_system", "platform_machine")
-_MARKER_VALUES = {
-    "linux-64": ("posix", "linux", "Linux", "x86_64"),
-    "win-64": ("nt", "win32", "Windows", "AMD64"),
-    "osx-64": ("posix", "darwin", "Darwin", "x86_64"),
-}
 
 
 class Wheel:
@@ -61,7 +56,7 @@ class Wheel:
 
     def requirements(self, platform: str, extra: str = "") -> list[Requirement]:
         """What it requires on that platform with that extra, without the markers."""
-        machine = dict(zip(_MARKER_NAMES, _MARKER_VALUES[platform], strict=True), extra=extra)
+        machine = marker_values(platform, extra=extra)
         metadata, _ = parse_email(self.read(r"^[^/]+\.dist-info/METADATA"))
         found = []
         for requirement in map(Requirement, metadata.get("requires_dist", [])):

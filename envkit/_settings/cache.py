@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from envkit._disk import can_write, delete_tree
+from envkit._disk import can_write, delete_tree, typed_path
 from envkit._errors import EnvkitError
 from envkit._settings.conda import CondaSettings
 
@@ -91,7 +91,7 @@ class Cache:
 
 def find_cache(conda: CondaSettings) -> Cache:
     if chosen := os.getenv("ENVKIT_CACHE_DIR"):
-        return Cache(Path(os.path.abspath(os.path.expanduser(chosen))))
+        return Cache(typed_path(chosen))
     # Beside conda's cache, so hard links work. Never in it: rattler would replace conda's folders.
     for packages in conda.pkgs_dirs:
         if can_write(beside := packages.parent / "envkit-cache"):

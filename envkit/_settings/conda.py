@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from envkit._disk import typed_path
 from envkit._errors import UsageError
 
 _SYNONYMS = {
@@ -44,7 +45,7 @@ class CondaSettings:
     @property
     def envs_dirs(self) -> list[Path]:
         """Where environments are found by name, in order."""
-        folders = [*map(_folder, self.values.get("envs_dirs", ()))]
+        folders = [*map(typed_path, self.values.get("envs_dirs", ()))]
         user = Path.home() / ".conda" / "envs"
         mamba = [self.mamba_root / "envs"] if self.mamba_root else []
         folders += [self.root / "envs", user, *mamba] if self.root else [*mamba, user]
@@ -53,7 +54,7 @@ class CondaSettings:
     @property
     def pkgs_dirs(self) -> list[Path]:
         if configured := self.values.get("pkgs_dirs"):
-            return [*map(_folder, configured)]
+            return [*map(typed_path, configured)]
         if self.root:
             return [self.root / "pkgs", Path.home() / ".conda" / "pkgs"]
         return [self.mamba_root / "pkgs"] if self.mamba_root else []
@@ -72,12 +73,12 @@ class CondaSettings:
         setting = str(self.values.get("ssl_verify", True))
         if not self.verifies_tls or setting.lower() in ("true", "yes", "on", "1", "truststore"):
             return os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE")
-        if not _folder(setting).exists():
+        if not typed_path(setting).exists():
             raise UsageError(
                 f"conda's `ssl_verify` names {setting}, which does not exist.",
                 "Correct it in your .condarc.",
             )
-        return str(_folder(setting))
+        return str(typed_path(setting))
 
     @property
     def registers_envs(self) -> bool:
@@ -98,7 +99,7 @@ class CondaSettings:
         if "://" in name:
             return [name]
         if os.path.isabs(name) or name.startswith((".", "~")):
-            return [_folder(name).as_uri()]
+            return [typed_path(name).as_uri()]
         values = self.values
         bases = (values.get("custom_channels", {}).get(name), values.get("channel_alias"))
         custom, alias = ([f"{str(base).rstrip('/')}/{name}"] if base else [] for base in bases)
@@ -116,7 +117,7 @@ class CondaSettings:
 def read_conda_settings() -> CondaSettings:
     executable = _find_conda()
     root = executable.parent.parent if executable else None
-    mamba_root = _folder(text) if (text := os.getenv("MAMBA_ROOT_PREFIX")) else None
+    mamba_root = typed_path(text) if (text := os.getenv("MAMBA_ROOT_PREFIX")) else None
     values: dict[str, Any] = {}
     for layer in (*map(_read_file, _config_files(root, mamba_root)), _read_variables()):
         for key, value in layer.items():
@@ -156,7 +157,7 @@ def _config_files(root: Path | None, mamba_root: Path | None) -> Iterator[Path]:
         *within(home / ".config" / "conda", home / ".conda"),
         *(home / ".condarc", home / ".mambarc"),
         *within(os.getenv("CONDA_PREFIX")),
-        *(_folder(named) for key in ("CONDARC", "MAMBARC") if (named := os.getenv(key))),
+        *(typed_path(named) for key in ("CONDARC", "MAMBARC") if (named := os.getenv(key))),
     ]
     for place in places:
         if os.path.isdir(place):
@@ -200,10 +201,6 @@ def _expanded(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _expanded(item) for key, item in value.items()}
     return os.path.expandvars(value) if isinstance(value, str) else value
-
-
-def _folder(text: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(text)))
 
 
 def _is_false(value: object) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
+from envkit._disk import typed_path
 from envkit._errors import UsageError
 from envkit._text import read_text
 
@@ -23,7 +24,6 @@ class PipSettings:
     find_links: tuple[str, ...] = ()
     no_index: bool = False
     trusted_hosts: tuple[str, ...] = ()
-    constraints: tuple[str, ...] = ()
     cert: str | None = None
     client_cert: str | None = None
     proxy: str | None = None
@@ -64,7 +64,6 @@ def read_pip_settings() -> PipSettings:
         find_links=several("find-links"),
         no_index=values.get("no-index", "").lower() in ("1", "on", "t", "true", "y", "yes"),
         trusted_hosts=tuple(values.get("trusted-host", "").split()),
-        constraints=several("constraint"),
         cert=one("cert") or os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE"),
         client_cert=one("client-cert"),
         proxy=values.get("proxy"),
@@ -107,4 +106,4 @@ def _option(key: str) -> str:
 def _anchored(location: str) -> str:
     """A URL as it is, or a path that stays valid in a child with another working directory."""
     is_url = "://" in location or location.startswith("file:")
-    return location if is_url else os.path.abspath(os.path.expanduser(location))
+    return location if is_url else str(typed_path(location))

@@ -57,7 +57,7 @@ def look_up(
         (None, None),
     )
     compilers = _found(core, _NVCC, "nvcc")
-    nvcc = next((each for each in compilers if cuda in (None, versions.tool_version(each))), None)
+    nvcc = next((each for each in compilers if cuda in (None, versions.toolkit_of(each))), None)
     libdevice = next(_found(core, _LIBDEVICE, "libdevice*.10.bc"), None)
 
     files = {f"cuda.h {asked}": cuda, f"nvcc {cuda or ''}": nvcc, "libdevice": libdevice}

@@ -4,11 +4,11 @@ from pathlib import PurePosixPath
 
 from envkit._hooks.files import PREFIX
 from envkit._plan.packages import Extras, Pin, Plan
-from envkit._recipes.model import minor_of
 from envkit._source_build import reasons
 from envkit._source_build.needs import source_builds
 from envkit._source_build.stack import OLDEST_GCC, BuildStack
 from envkit._toolkit.assemble import root_variables
+from envkit._versions import minor_of
 
 ROOT = PurePosixPath("share/envkit/toolkit")
 # conda-forge's gcc 7 has only these long names.

@@ -10,10 +10,11 @@ from envkit._errors import EnvkitError
 from envkit._prefix.installed import installed_distributions
 from envkit._prefix.manifest import read_manifest
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import Release, minor_of
+from envkit._recipes.model import Release
 from envkit._source_build.needs import build_recipe, is_build_recipe
 from envkit._text import read_text
 from envkit._toolkit.versions import macro_version
+from envkit._versions import minor_of
 
 _HEADER = "tensorflow/core/public/version.h"
 _MACROS = ("TF_MAJOR_VERSION", "TF_MINOR_VERSION", "TF_PATCH_VERSION")

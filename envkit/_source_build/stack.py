@@ -12,9 +12,10 @@ from envkit._machine.model import Machine
 from envkit._plan import fit
 from envkit._plan.stack import Choices, Stack, accepts_cudnn, choose_stack
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import Release, Toolkit, minor_of
+from envkit._recipes.model import Release, Toolkit
 from envkit._source_build.needs import SUFFIX, Needs, needs_of, source_builds
-from envkit._toolkit.assemble import Assembly, nearest_toolkit
+from envkit._toolkit.assemble import Assembly
+from envkit._versions import minor_of
 
 # What conda-forge starts at.
 OLDEST_GCC = 7
@@ -116,7 +117,7 @@ def choose_build_stack(
 
 
 def toolkit_at(catalog: Catalog, version: Version) -> Toolkit:
-    nearest = nearest_toolkit(catalog, version)
+    nearest = catalog.nearest_toolkit(version)
     assert nearest, "it has the major version of a release's toolkit"
     return replace(nearest, version=minor_of(version))
 

@@ -8,7 +8,6 @@ from packaging.version import Version
 
 from envkit._findings import Finding
 from envkit._recipes.catalog import Catalog
-from envkit._recipes.model import Toolkit
 from envkit._toolkit import parts
 from envkit._toolkit.parts import Packages, Part
 from envkit._toolkit.survey import Compiler, Copy, Survey
@@ -64,13 +63,6 @@ def root_variables(root: str, cuda: Version, cudnn: Version | None) -> dict[str,
     return variables
 
 
-def nearest_toolkit(catalog: Catalog, version: Version) -> Toolkit | None:
-    """The row that best describes a toolkit found on a machine, such as 11.2's for 11.5."""
-    kin = [toolkit for known, toolkit in catalog.toolkits.items() if known.major == version.major]
-    earlier = [toolkit for toolkit in kin if toolkit.version <= version]
-    return earlier[-1] if earlier else next(iter(kin), None)
-
-
 def _assemble(
     catalog: Catalog, compiler: Compiler, copies: Sequence[Copy], wanted: Sequence[Part]
 ) -> Assembly:
@@ -101,7 +93,7 @@ def _abis(catalog: Catalog, cuda: Version) -> dict[str, str]:
     """The version in the soname of each of a toolkit's libraries, as far as it is known."""
     if cuda < _FIRST_SHARED_NAMES:
         return {part.library: str(cuda) for part in parts.PARTS if part.comes == "toolkit"}
-    known = nearest_toolkit(catalog, cuda)
+    known = catalog.nearest_toolkit(cuda)
     cupti = str(cuda.major if cuda.major >= 12 else cuda)
     return {**known.libraries, "cupti": cupti} if known else {}
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from envkit._disk import write_file
-from envkit._errors import EnvkitError, UsageError
+from envkit._errors import UsageError
+from envkit._stored import stored_json
 
 FORMAT = 1
 _RECORD = ".envkit-toolkit.json"
@@ -71,18 +72,13 @@ def _own_links(root: Path) -> dict[str, str]:
                 "Give `-o` a new or empty folder.",
             )
         return {}
-    try:
-        stored = json.loads((root / _RECORD).read_bytes())
-        if stored["format"] > FORMAT:
-            raise EnvkitError(
-                f"{root} has format {stored['format']}, and this envkit reads up to {FORMAT}.",
-                "Upgrade envkit, or give `-o` a new folder.",
-            )
+    with stored_json(
+        root / _RECORD,
+        newest_format=FORMAT,
+        if_damaged="Give `-o` a new folder.",
+        error_type=UsageError,
+    ) as stored:
         return {name: target for name, target in stored["links"] if _is_link(root, name, target)}
-    except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{root / _RECORD} is damaged: {error}.", "Give `-o` a new folder."
-        ) from error
 
 
 def _is_link(root: Path, name: str, target: str) -> bool:

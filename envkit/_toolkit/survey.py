@@ -65,10 +65,10 @@ def _compiler_in(tree: Path) -> Compiler | None:
         places = (tree / folder / name for folder in parts.TOOL_FOLDERS)
         if found := next(filter(os.path.isfile, places), None):
             files[path] = found
-    if "bin/nvcc" not in files or not (version := versions.tool_version(files["bin/nvcc"])):
+    if "bin/nvcc" not in files or not (version := versions.toolkit_of(files["bin/nvcc"])):
         return None
     # People copy a later ptxas into their toolkit, for XLA.
-    if "bin/ptxas" in files and versions.tool_version(files["bin/ptxas"]) not in (version, None):
+    if "bin/ptxas" in files and versions.toolkit_of(files["bin/ptxas"]) not in (version, None):
         del files["bin/ptxas"]
     for compiler in filter(os.path.isfile, map(tree.joinpath, parts.HOST_COMPILERS)):
         files[f"bin/{compiler.name}"] = compiler

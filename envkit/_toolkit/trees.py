@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from envkit._disk import typed_path
 from envkit._errors import UsageError
 from envkit._toolkit.root import is_root
 
@@ -29,7 +30,7 @@ def trees_under(roots: Sequence[str], flag: str) -> list[Path]:
     """A root is a toolkit, a folder of them such as /usr/local, or a whole file system."""
     trees = []
     for text in roots:
-        root = Path(os.path.abspath(os.path.expanduser(text)))
+        root = typed_path(text)
         if not (text and root.is_dir()):
             raise UsageError(f"{text!r} is not a folder.", f"Give `{flag}` a toolkit's folder.")
         trees.append(root)

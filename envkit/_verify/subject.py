@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
 from envkit._prefix.installed import installed_distributions
 from envkit._prefix.manifest import read_manifest
 from envkit._recipes.catalog import bundled_catalog
 from envkit._recipes.model import Framework
+from envkit._versions import parse_version
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,8 @@ class Subject:
     def has_xla(self) -> bool:
         if self.framework.xla is None:
             return False
-        try:
-            return self.framework.xla.contains(Version(self.version), prereleases=True)
-        except InvalidVersion:
-            return True  # better a failure than a step left out
+        version = parse_version(self.version)  # if it is odd, better a failure than a step left out
+        return version is None or self.framework.xla.contains(version, prereleases=True)
 
 
 # Most telling first. A second framework often comes along as a CPU build, as JAX does with

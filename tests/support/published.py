@@ -3,13 +3,13 @@
 import os
 import shutil
 import struct
-from pathlib import Path
 
 import pytest
-from refresh_index import LoopbackIndex
 
 from envkit._recipes.catalog import read_catalog
 from envkit._refresh import client, refresh
+from envkit._resources import RECIPES
+from support.wheel_index import LoopbackIndex
 
 TORCH = """\
 # The head.
@@ -44,7 +44,7 @@ def index_fixture(monkeypatch):
 
 def write_recipes(folder, text):
     for name in ("cuda.yaml", "gpus.yaml"):
-        shutil.copy(Path(__file__).parents[1] / "recipes" / name, folder)
+        shutil.copy(RECIPES / name, folder)
     path = folder / "framework.yaml"
     path.write_bytes(text.encode())
     return path

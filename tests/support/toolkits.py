@@ -10,7 +10,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from envkit._recipes.catalog import bundled_catalog
-from envkit._toolkit.assemble import nearest_toolkit
 from support.tools import tool
 
 DEBIAN_LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -71,7 +70,7 @@ def cudnn(version, cuda):
 def toolkit(cuda, gcc=11):
     """In NVIDIA's layout. As there, 10.1 and 10.2 come without cuBLAS."""
     version = Version(cuda)
-    abis = {**nearest_toolkit(bundled_catalog(), version).libraries}
+    abis = {**bundled_catalog().nearest_toolkit(version).libraries}
     abis["cupti"] = str(version.major) if version.major >= 12 else cuda
     tools = ("bin2c", "cudafe++", "fatbinary", "nvcc", "nvlink", "nvprune", "ptxas")
     files = {f"bin/{name}": nvcc(cuda) for name in tools} | {

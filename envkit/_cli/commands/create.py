@@ -10,6 +10,7 @@ from envkit._errors import EnvkitError, UsageError
 from envkit._lock.model import Lock
 from envkit._machine.model import host_platform
 from envkit._plan.reasons import warnings
+from envkit._platforms import PLATFORMS
 from envkit._prefix import locate, transaction
 from envkit._prefix.blueprint import Blueprint
 from envkit._prefix.build import build
@@ -18,7 +19,6 @@ from envkit._prefix.kernel import register_kernel
 from envkit._prefix.registry import set_registered
 from envkit._prefix.room import room_warning
 from envkit._progress import Progress, open_progress
-from envkit._recipes.model import PLATFORMS
 from envkit._settings.settings import Settings, read_settings
 from envkit._source_build.needs import is_build_recipe
 from envkit._source_build.smoke import check_place, smoke_test_tools

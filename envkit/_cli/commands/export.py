@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envkit._cli import options, output
 from envkit._cli.order import order_from_recipe, require_supported
+from envkit._disk import typed_path
 from envkit._engines.engine import Engine
 from envkit._engines.uv import Uv
 from envkit._errors import UsageError
@@ -15,7 +16,7 @@ from envkit._export.live import read_live
 from envkit._export.render import render
 from envkit._plan.reasons import warnings
 from envkit._prefix.blueprint import Blueprint
-from envkit._prefix.locate import existing_prefix
+from envkit._prefix.locate import existing_prefix, is_fit_name
 from envkit._progress import Progress, open_progress
 from envkit._recipes.catalog import bundled_catalog
 from envkit._settings.settings import Settings, read_settings
@@ -24,7 +25,7 @@ _Warn = Callable[[str], None]
 
 
 def execute(arguments: Namespace) -> int:
-    folder = Path(os.path.abspath(os.path.expanduser(arguments.output)))
+    folder = typed_path(arguments.output)
     write.check_folder(folder, arguments.force)
     settings = replace(read_settings(arguments.channel, offline=arguments.offline), portable=True)
     engine, warned = options.engine_from(arguments, settings), list[str]()
@@ -86,7 +87,7 @@ def _from_environment(
     )
     name = re.sub(r"[^\w.-]+", "-", named.name).strip(".-")
     blueprint = read_live(prefix, bundled_catalog(), engine, Uv(settings), warn)
-    return name if name not in ("", "base", "root") else "env", blueprint
+    return name if is_fit_name(name) else "env", blueprint
 
 
 def _elsewhere(

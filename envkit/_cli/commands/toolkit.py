@@ -1,5 +1,4 @@
 import contextlib
-import os
 import re
 import sys
 from argparse import Namespace
@@ -11,6 +10,7 @@ from packaging.version import Version
 from envkit._cli import options, output
 from envkit._cli.assignments import syntax_of
 from envkit._cli.findings_view import findings_json, print_findings
+from envkit._disk import typed_path
 from envkit._errors import UsageError
 from envkit._findings import Finding, has_errors, root_cause_first
 from envkit._machine.model import host_platform
@@ -58,7 +58,7 @@ def execute(arguments: Namespace) -> int:
 def _output_folder(text: str) -> Path:
     if not text:
         raise UsageError("The path after `-o` is empty.", "Name a folder for the root.")
-    root = Path(os.path.abspath(os.path.expanduser(text)))
+    root = typed_path(text)
     # These split TF_CUDA_PATHS or PATH, or are expanded in the commands that nvcc gives to sh.
     if match := re.search(r'[,:"$`\\\x00-\x1f]', str(root)):
         raise UsageError(

@@ -43,7 +43,7 @@ def _cpu_only(
     catalog: Catalog, examination: Examination, build: Build, severity: Severity
 ) -> Finding:
     release = build.release
-    recipe = f"{release.framework.recipe}{release.minor}-gpu"
+    recipe = release.recipe
     if not any(each.name == recipe for each in catalog.recipes("linux-64")):
         recipe = f"{release.framework.recipe}-gpu"
     present = [name for name in DISTRIBUTIONS[_name(build)] if name in examination.packages]

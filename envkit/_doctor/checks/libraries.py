@@ -14,7 +14,7 @@ from envkit._machine.libraries import is_cuda_library, stem_of
 from envkit._machine.model import Machine
 from envkit._plan.select import can_load
 from envkit._recipes.catalog import Catalog, Recipe
-from envkit._recipes.model import minor_of
+from envkit._versions import minor_of
 
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:

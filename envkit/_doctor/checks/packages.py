@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from envkit._doctor.commands import fix_command
 from envkit._doctor.model import Build, Examination, Package
-from envkit._findings import Code, Finding, Severity
+from envkit._findings import VITAL_PACKAGES, Finding, Severity
 from envkit._recipes.catalog import Catalog
+from envkit._versions import exceeded_bounds
 
-# Those whose new versions stop an import. Other packages only break a feature.
-VITAL: dict[str, Code] = {"numpy": "numpy-too-new", "protobuf": "protobuf-too-new"}
 _LISTED = 8
 
 
@@ -26,9 +24,12 @@ class Limit:
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     broken = [*broken_limits(examination)]
     for package, build, limit in broken:
-        is_fatal = package.name in VITAL and (limit.is_proven or _is_later_major(package, limit))
+        lowest = min(exceeded_bounds(package.version, limit.requirement.specifier))
+        is_fatal = package.name in VITAL_PACKAGES and (
+            limit.is_proven or package.version.major > lowest.major
+        )
         yield Finding(
-            code=VITAL.get(package.name, "dependency-too-new"),
+            code=VITAL_PACKAGES.get(package.name, "dependency-too-new"),
             severity="error" if is_fatal else "warning",
             message=f"{build.release} needs {package.name}{limit.requirement.specifier}, and this "
             f"is {package.version}: {limit.reason}.",
@@ -40,7 +41,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
 
 def limits_of(build: Build) -> list[Limit]:
     caps = [Limit(cap.requirement, cap.reason, True) for cap in build.release.caps]
-    declared = (each for each in build.requires if each.name in VITAL)
+    declared = (each for each in build.requires if each.name in VITAL_PACKAGES)
     return caps + [Limit(each, "that is its own requirement", False) for each in declared]
 
 
@@ -56,22 +57,9 @@ def broken_limits(examination: Examination) -> Iterator[tuple[Package, Build, Li
                 or (package.from_conda and build.package.from_conda)
             ):
                 continue
-            if any(package.version >= bound for bound in _exceeded(package, limit)):
+            if exceeded_bounds(package.version, limit.requirement.specifier):
                 seen.add(package.name)
                 yield package, build, limit
-
-
-def _exceeded(package: Package, limit: Limit) -> list[Version]:
-    return [
-        Version(each.version.removesuffix(".*"))
-        for each in limit.requirement.specifier
-        if each.operator in ("<", "<=", "==", "~=")
-        and not each.contains(package.version, prereleases=True)
-    ]
-
-
-def _is_later_major(package: Package, limit: Limit) -> bool:
-    return any(package.version.major > bound.major for bound in _exceeded(package, limit))
 
 
 def intruders(examination: Examination) -> list[Package]:

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from envkit._project.formats.draft import tidy
 from envkit._project.model import Entry, Place, quoted
-from envkit._project.versions import parse_version
+from envkit._versions import bound_of, parse_version
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]*[A-Za-z0-9])?"
 _EXTRAS = rf"\[ ?(?P<extras>{_NAME}(?: ?, ?{_NAME})*) ?\]"
@@ -67,8 +67,7 @@ def _from_index(spec: str, place: Place) -> Entry:
             f"{quoted(spec)} is not a pip requirement: {cause[0].lower()}{cause[1:]}",
             "Write it as `name`, `name==1.2.3` or `name @ URL`.",
         ) from error
-    versions = [clause.version.removesuffix(".*") for clause in requirement.specifier]
-    if requirement.url or not all(map(parse_version, versions)):
+    if requirement.url or not all(map(bound_of, requirement.specifier)):
         raise place.error(f"{quoted(spec)} does not end in a version or a URL")
     return Entry(
         name=canonicalize_name(requirement.name),

@@ -1,13 +1,13 @@
 """`pyproject.toml`: the standard tables, and those of Poetry, setuptools and uv."""
 
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from packaging.utils import canonicalize_name
 
+from envkit import _toml
 from envkit._project.formats.draft import Draft
 from envkit._project.formats.pip_spec import parse_marker, parse_pip_spec
 from envkit._project.formats.poetry import pep440, python_marker
@@ -15,11 +15,6 @@ from envkit._project.formats.requirements import Requirements
 from envkit._project.model import Entry, Place, Setting, quoted
 from envkit._project.names import framework_of
 from envkit._yaml import MAX_NESTING
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _T = TypeVar("_T")
 _SHAPES: dict[type, str] = {dict: "a table", list: "an array", str: "a string"}
@@ -67,7 +62,7 @@ class _Reader:
             place = Place(self._path, self._text.count("\n", 0, deep.start()) + 1)
             raise place.error(f"the nesting is deeper than the limit of {MAX_NESTING}")
         try:
-            return tomllib.loads(self._text)
+            return _toml.loads(self._text)
         except RecursionError:
             line, fault = 1, "its tables are nested too deeply"
         except ValueError as error:

@@ -11,7 +11,7 @@ from envkit._project.model import Entry, finding
 from envkit._project.names import is_not_python
 from envkit._project.solving.attempt import Outcome
 from envkit._project.solving.ladder import Ladder
-from envkit._project.versions import parse_version, public
+from envkit._versions import parse_version, public
 
 
 def account(outcome: Outcome, moment: Moment | None) -> list[Finding]:
@@ -35,7 +35,7 @@ def _is_lost(ladder: Ladder, lock: Lock) -> bool:
     entry, current = ladder.entry, ladder.current
     if current and current.is_pinned == entry.is_pinned:
         return False
-    version = parse_version(_locked_version(entry, lock) or "")
+    version = parse_version(_locked_version(entry, lock))
     return not (version and entry.specifier and version in public(entry.specifier))
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from packaging.version import Version
-
 from envkit._engines.engine import Engine, Unsolvable
 from envkit._engines.uv import OLDEST_UV_PYTHON, Policy, Uv
 from envkit._findings import Code
@@ -30,6 +28,7 @@ from envkit._project.solving.ladder import (
 )
 from envkit._project.solving.wheels import Request, Resolution, Wheels, timeless
 from envkit._settings.settings import Settings
+from envkit._versions import late_patch
 
 _CONDA_FRAMEWORKS = {"tensorflow", "tensorflow-base", "pytorch", "jaxlib"}
 
@@ -237,11 +236,6 @@ class Attempt:
             for ladder in movable
             if name in (ladder.entry.key, name_of(ladder.entry.name))
         ]
-
-
-def late_patch(python: Version) -> Version:
-    """uv takes 3.7 for 3.7.0, which rules out every package that needs 3.7.1."""
-    return python if len(python.release) > 2 else Version(f"{python}.99")
 
 
 def _pip_fault(error: Unsolvable) -> Fault:

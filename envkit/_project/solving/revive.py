@@ -15,10 +15,9 @@ from envkit._project.era import Moment
 from envkit._project.model import Project
 from envkit._project.review import Review
 from envkit._project.solving.account import lost
-from envkit._project.solving.attempt import Attempt, Outcome, Tools, late_patch
+from envkit._project.solving.attempt import Attempt, Outcome, Tools
 from envkit._project.solving.scratch_python import scratch_python
-from envkit._project.versions import parse_version
-from envkit._recipes.model import minor_of
+from envkit._versions import late_patch, minor_of, parse_version
 
 # The review and the plan for one Python, or for None, for the default.
 Planner = Callable[[Version | None], tuple[Review, Plan]]
@@ -69,13 +68,13 @@ def _better_python(solver: Attempt, revival: Revival) -> Version | None:
 def _as_locked(stack: Stack, lock: Lock) -> Stack:
     """With the project's own CUDA and cuDNN, where those were kept."""
     planned = stack
-    toolkit = parse_version(lock.version_of("cudatoolkit") or "")
+    toolkit = parse_version(lock.version_of("cudatoolkit"))
     if stack.toolkit and toolkit and stack.source == "conda":
         stack = replace(stack, toolkit=replace(stack.toolkit, version=minor_of(toolkit)))
     if stack.toolkit and stack.cudnn:
         wheel = stack.toolkit.wheel_name("cudnn")
         name = "cudnn" if stack.cudnn.source == "conda" else wheel
-        if cudnn := parse_version(lock.version_of(name) or ""):
+        if cudnn := parse_version(lock.version_of(name)):
             stack = replace(stack, cudnn=replace(stack.cudnn, version=cudnn))
     differs = {
         "CUDA": stack.toolkit != planned.toolkit,

@@ -12,7 +12,7 @@ from envkit._machine.model import host_platform
 from envkit._plan.packages import Plan
 from envkit._prefix.paths import python_of
 from envkit._progress import Progress
-from envkit._recipes.model import minor_of
+from envkit._versions import minor_of
 
 
 class _Silent(Progress):

@@ -14,6 +14,7 @@ from envkit._lock.model import PipPackage
 from envkit._plan.packages import Plan, name_of
 from envkit._project.model import Entry
 from envkit._project.names import INSTALLERS
+from envkit._versions import late_patch
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Wheels:
         """A release with wheels for older Pythons only is compiled code from before this one."""
         minors = range(OLDEST_UV_PYTHON.minor, self._python.minor)
         return package.source_only and any(
-            self.has_wheel(package.requirement, package.name, Version(f"3.{minor}.99"))
+            self.has_wheel(package.requirement, package.name, late_patch(Version(f"3.{minor}")))
             for minor in reversed(minors)
         )
 

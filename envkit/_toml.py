@@ -1,0 +1,10 @@
+"""TOML, which the standard library reads from Python 3.11."""
+
+import sys
+
+if sys.version_info >= (3, 11):
+    from tomllib import loads
+else:
+    from tomli import loads
+
+__all__ = ["loads"]
