@@ -1,20 +1,16 @@
 """Undoing a repair, and stopping one at any point."""
 
-import itertools
 import json
-import multiprocessing
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 from filelock import FileLock
 from support.clinic import MACHINE
 from support.scratch import snapshot, write
+from support.stopping import SIGNALS, run_until, status_after
 from support.user import as_nobody
-
-import envkit
 
 pytest_plugins = ["support.clinic"]
 RECORD = ".envkit-undo/1/record.json"
@@ -130,29 +126,9 @@ def test_a_failed_download_changes_nothing(clinic, broken, miniatures):
     assert clinic.fix(environment)["findings"] == []
 
 
-def run_until(environment, arguments, number, is_the_moment):
-    """Run `fix` in a child that signals itself just before a chosen operation."""
-
-    def child():
-        waiting = [True]
-
-        def watch(event, details):
-            if waiting and is_the_moment(event, repr(details)):
-                waiting.clear()
-                os.kill(os.getpid(), number)
-
-        sys.addaudithook(watch)
-        os._exit(envkit.main(["fix", "-y", "-p", str(environment.prefix), *MACHINE, *arguments]))
-
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    process.join()
-    return process.exitcode
-
-
-def nth(count, wanted, text):
-    seen = itertools.count(1)
-    return lambda event, details: event == wanted and text in details and next(seen) == count
+def fix_until(environment, arguments, number, moment):
+    command = ["fix", "-y", "-p", environment.prefix, *MACHINE, *arguments]
+    return run_until(command, number, *moment)
 
 
 STAGES = {
@@ -166,14 +142,11 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize(
-    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGTERM, signal.SIGKILL]
-)
+@pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_at_any_stage_loses_nothing(clinic, broken, number):
     before = snapshot(broken.prefix)
     for stage, moment in STAGES.items():
-        status = run_until(broken, [], number, nth(*moment))
-        assert status == (-number if number == signal.SIGKILL else 128 + number), stage
+        assert fix_until(broken, [], number, moment) == status_after(number), stage
         if number == signal.SIGKILL:
             clinic.run("fix", broken, "-y")
             assert clinic.doctor(broken) == {}, stage
@@ -192,6 +165,6 @@ def test_a_kill_at_any_stage_of_an_undo_loses_nothing(clinic, broken):
         (1, "shutil.rmtree", ".envkit-undo"),
     ]:
         clinic.run("fix", broken, "-y")
-        assert run_until(broken, ["--undo"], signal.SIGKILL, nth(*moment)) == -signal.SIGKILL
+        assert fix_until(broken, ["--undo"], signal.SIGKILL, moment) == -signal.SIGKILL
         clinic.run("fix", broken, "--undo")
         assert snapshot(broken.prefix) == before, moment

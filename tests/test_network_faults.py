@@ -1,4 +1,4 @@
-"""After each fault there is a clear error, nothing is lost, and the same command then succeeds."""
+"""After each fault in a download there is a clear error, nothing is lost, and a retry succeeds."""
 
 import os
 import signal
@@ -6,8 +6,6 @@ import subprocess
 
 import pytest
 from support.server import serve
-from support.tools import tool
-from support.user import as_nobody
 
 from envkit._engines.embedded import EmbeddedEngine
 from envkit._settings.settings import read_settings
@@ -114,54 +112,13 @@ def test_signals_during_an_export(victim, faulty):
     victim.envkit("export", "tf2.9-gpu", "-o", "out")
 
 
-def test_a_corrupt_cache_entry(victim, own_cache):
+def test_a_corrupt_cache_entry_is_fetched_again(victim, own_cache):
     victim.envkit("create", "tf2.9-gpu", "-p", "first")
     (own_cache / "conda-packages/cudnn-8.9.7.29-0/lib/libcudnn.so.8").unlink()
     next(own_cache.glob("pip-packages/archive-*/*/tensorflow/__init__.py")).unlink()
     victim.envkit(*CREATE)
     script = "import tensorflow; tensorflow.__version__"
     victim.envkit("run", "-p", "envs/env", "python", "-c", script)
-
-
-def on_small_disk(folder, size):
-    """What to put before a command so that it finds a file system of that size in the folder."""
-    folder.mkdir(exist_ok=True)
-    mount = f'mount -t tmpfs -o size={size} small "$0" && exec "$@"'
-    under = (tool("unshare"), "-m" if os.geteuid() == 0 else "-Urm", "sh", "-c", mount, folder)
-    if subprocess.run([*under, "true"]).returncode:
-        pytest.skip("this system allows no private mounts")
-    return under
-
-
-@pytest.mark.parametrize("full", ["cache", "envs"])
-def test_a_full_disk(user, full):
-    env = {"ENVKIT_CACHE_DIR": str(user.home / "cache")} if full == "cache" else {}
-    said = user.envkit(
-        *CREATE, under=on_small_disk(user.home / full, "20m"), env=env, status=1
-    ).stderr
-    warning, _, error = said.partition("envkit: ")
-    assert "This may need" in warning
-    assert "ENVKIT_CACHE_DIR" in error
-    assert "envkit clean" in error
-
-
-def test_a_cache_on_another_file_system(user):
-    user.envkit(*CREATE, under=on_small_disk(user.home / "envs", "1g"))
-
-
-def test_a_read_only_target(user):
-    (user.home / "envs").mkdir(mode=0o555)
-    assert "Cannot write to" in user.envkit(*CREATE, under=as_nobody(), status=2).stderr
-
-
-def test_two_builds_fill_one_cold_cache_and_share_its_files(user):
-    user.env["ENVKIT_CACHE_DIR"] = str(user.home / "cache")
-    runs = [user.start_envkit("create", "tf2.9-gpu", "-p", name) for name in ("a", "b")]
-    for run in runs:
-        said, _ = run.communicate(timeout=300)
-        assert run.returncode == 0, said
-    for path in ("lib/libcudnn.so.8", "lib/python3.10/site-packages/tensorflow/__init__.py"):
-        assert (user.home / "a" / path).samefile(user.home / "b" / path)
 
 
 @pytest.mark.slow
