@@ -9,10 +9,26 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 TOOLS = Path(__file__).resolve().parent.parent / ".cache" / "tools" / "bin"
 ENVKIT = (Path(sys.executable).with_name("envkit"),)
 Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int  # of all its processes together
+
+
+def _memory_of_tree(pid: int) -> int:
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:  # it has just ended
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(_memory_of_tree(int(each)) for each in children)
 
 
 class Bench:
@@ -32,27 +48,27 @@ class Bench:
         }
         if bundle := os.getenv("REQUESTS_CA_BUNDLE"):  # which micromamba does not read
             self.env["MAMBA_SSL_VERIFY"] = bundle
-        self.peak_bytes = 0
 
-    def seconds(self, command: Command, **variables: str) -> float:
-        """Afterwards, `peak_bytes` is the most memory that any one of its processes held."""
+    def run(self, command: Command, *, watch_memory: bool = False) -> Cost:
+        peak = 0
         with tempfile.TemporaryFile() as log:
             start = time.perf_counter()
-            process = subprocess.Popen(
-                command, cwd=self.root, env=self.env | variables, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
+            process = subprocess.Popen(command, cwd=self.root, env=self.env, stdout=log, stderr=log)
+            flags = os.WNOHANG if watch_memory else 0
+            while not (ended := os.wait4(process.pid, flags))[0]:
+                peak = max(peak, _memory_of_tree(process.pid))
+                time.sleep(0.05)
             elapsed = time.perf_counter() - start
+            _, status, usage = ended
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode:
                 log.seek(0)
                 sys.exit(f"{command} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-        self.peak_bytes = usage.ru_maxrss * 1024
-        return elapsed
+        return Cost(elapsed, usage.ru_utime + usage.ru_stime, peak)
 
     def medians(self, *commands: Command, runs: int) -> list[float]:
         """The commands take turns, so that a busy moment slows them alike."""
-        rounds = [[self.seconds(command) for command in commands] for _ in range(runs + 1)]
+        rounds = [[self.run(command).seconds for command in commands] for _ in range(runs + 1)]
         return [statistics.median(times[1:]) for times in zip(*rounds, strict=True)]
 
     def clear(self, *folders: Path) -> None:

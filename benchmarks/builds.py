@@ -18,34 +18,30 @@ dependencies: [python=3.10, cudatoolkit=11.2, cudnn=8.1, pip, {pip: [tensorflow=
 @dataclass(frozen=True)
 class Timing:
     build: float
+    cpu: float
+    peak_bytes: int
     first_import: float  # uv writes no bytecode, so some of an install's work falls here
 
     def __str__(self) -> str:
-        return f"{self.build:.1f} s ({self.build + self.first_import:.1f} s)"
+        return f"{self.build:.1f} s ({self.build + self.first_import:.1f} s; CPU {self.cpu:.0f} s)"
 
 
 def timed(bench: Bench, prefix: Path, *commands: Command, cold: bool) -> Timing:
     bench.clear(prefix, *[bench.caches] * cold)
-    build = sum(map(bench.seconds, commands))
-    peak = bench.peak_bytes
-    timing = Timing(build, bench.seconds([prefix / "bin/python", "-c", "import tensorflow"]))
-    bench.peak_bytes = peak
-    return timing
+    seconds, cpu, peaks = zip(
+        *(bench.run(each, watch_memory=True) for each in commands), strict=True
+    )
+    importing = bench.run([prefix / "bin/python", "-c", "import tensorflow"])
+    return Timing(sum(seconds), sum(cpu), max(peaks), importing.seconds)
 
 
-def with_envkit(bench: Bench, *flags: str, cold: bool, name: str = "envkit") -> Timing:
-    prefix = bench.root / name
-    create: Command = [
-        *ENVKIT,
-        "create",
-        "tf2.9-gpu",
-        "-p",
-        prefix,
-        "--gpu=8.6",
-        "--no-verify",
-        *flags,
-    ]
-    timing = timed(bench, prefix, create, cold=cold)
+def create(prefix: Path, *flags: str) -> Command:
+    return [*ENVKIT, "create", "tf2.9-gpu", "-p", prefix, "--gpu=8.6", "--no-verify", *flags]
+
+
+def with_envkit(bench: Bench, *flags: str, cold: bool) -> Timing:
+    prefix = bench.root / "envkit"
+    timing = timed(bench, prefix, create(prefix, *flags), cold=cold)
     shutil.copy(prefix / "etc/envkit/environment.yml", bench.root / "pins.yml")
     return timing
 
@@ -60,24 +56,16 @@ def with_conda(bench: Bench, file: str, *, cold: bool) -> Timing:
 def with_micromamba_then_uv(bench: Bench) -> Timing:
     prefix = bench.root / "peer"
     *conda, pip = YAML().load(bench.root / "pins.yml")["dependencies"]
-    first: Command = [
-        TOOLS / "micromamba",
+    first = [
+        f"{TOOLS}/micromamba",
         "create",
         "-qy",
-        "-p",
-        prefix,
+        f"--prefix={prefix}",
         "-c",
         "conda-forge",
         *conda,
     ]
-    second: Command = [
-        uv.find_uv_bin(),
-        "pip",
-        "install",
-        "--python",
-        prefix / "bin/python",
-        *pip["pip"],
-    ]
+    second = [uv.find_uv_bin(), "pip", "install", f"--python={prefix}/bin/python", *pip["pip"]]
     return timed(bench, prefix, first, second, cold=True)
 
 
@@ -93,33 +81,34 @@ def disk_bytes(*folders: Path) -> list[int]:
 
 
 def builds(bench: Bench) -> None:
-    cold = with_envkit(bench, cold=True)
-    report("peak memory of a cold build", f"{bench.peak_bytes / 1e6:.0f} MB", "", "", "", "500 MB")
-    warm = with_envkit(bench, cold=False)
-    second = bench.root / "second"
-    bench.seconds(
-        [*ENVKIT, "create", "tf2.9-gpu", "-p", second, "--gpu=8.6", "--no-verify", "--offline"]
-    )
-    first, more = disk_bytes(bench.root / "envkit", second)
-    sizes = f"{more / 1e6:.0f} MB", "the first", f"{first / 1e6:.0f} MB"
-    report("disk for a second environment, `--offline`", *sizes, f"{more / first:.1%}", "5%")
-    bench.clear(second, bench.root / "envkit")
-
+    """envkit is timed again just before each peer, as a machine's speed drifts."""
     work = "`create tf2.9-gpu`, cold"
+    cold = with_envkit(bench, cold=True)
+    report("peak memory of a cold build", megabytes(cold.peak_bytes), "", "", "", "500 MB")
     compare(work, cold, "micromamba then uv, same pins", with_micromamba_then_uv(bench), 1.3)
+
+    cold, warm = with_envkit(bench, cold=True), with_envkit(bench, cold=False)
+    bench.run(create(second := bench.root / "second", "--offline"))
+    first, more = disk_bytes(bench.root / "envkit", second)
+    sizes = megabytes(more), "the first", megabytes(first)
+    report("disk for a second environment, `--offline`", *sizes, f"{more / first:.1%}", "5%")
+    bench.clear(second)
     compare(work, cold, "conda, same pins", with_conda(bench, "pins.yml", cold=True), 3)
     compare("the same, warm", warm, "conda, warm", with_conda(bench, "pins.yml", cold=False), 12)
+
     (bench.root / "hand.yml").write_text(HAND_RECIPE)
-    compare(
-        work, cold, "conda, hand recipe (cuDNN 8.1)", with_conda(bench, "hand.yml", cold=True), 8
-    )
-    bench.clear(bench.root / "peer")
+    cold, by_hand = with_envkit(bench, cold=True), with_conda(bench, "hand.yml", cold=True)
+    compare(work, cold, "conda, hand recipe (cuDNN 8.1)", by_hand, 8)
+    bench.clear(bench.root / "envkit", bench.root / "peer")
 
 
 def tested(bench: Bench) -> None:
     ours = with_envkit(bench, "--tested", cold=True)
-    report("peak memory with `--tested`", f"{bench.peak_bytes / 1e6:.0f} MB", "", "", "", "500 MB")
-    bench.clear(bench.root / "envkit")
+    report("peak memory with `--tested`", megabytes(ours.peak_bytes), "", "", "", "500 MB")
     theirs = with_micromamba_then_uv(bench)
     compare("`create --tested`, cold", ours, "micromamba then uv, same pins", theirs, 1.5)
-    bench.clear(bench.root / "peer")
+    bench.clear(bench.root / "envkit", bench.root / "peer")
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:.0f} MB"

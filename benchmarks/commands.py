@@ -19,7 +19,7 @@ def overhead(
 def start_up(bench: Bench) -> None:
     prefix, bare = bench.root / "envkit", bench.root / "bare"
     for folder in (prefix, bare):
-        bench.seconds([*ENVKIT, "create", "tf2.9-gpu", "-p", folder, "--no-verify", "--force"])
+        bench.run([*ENVKIT, "create", "tf2.9-gpu", "-p", folder, "--no-verify", "--force"])
     next(bare.glob("lib/python3.10/site-packages/envkit.pth")).unlink()
 
     hook = 'CONDA_PREFIX=$0; . "$0/etc/conda/activate.d/envkit.sh"'
@@ -56,7 +56,7 @@ def add_packages(prefix: Path, count: int) -> None:
 
 def growth(bench: Bench) -> None:
     prefix, project = bench.root / "envkit", bench.root / "requirements.txt"
-    bench.seconds([*ENVKIT, "create", "tf2.9-gpu", "-p", prefix, "--no-verify", "--force"])
+    bench.run([*ENVKIT, "create", "tf2.9-gpu", "-p", prefix, "--no-verify", "--force"])
     commands: dict[str, Command] = {
         "doctor": [*ENVKIT, "doctor", "-p", prefix],
         "export": [*ENVKIT, "export", "-p", prefix, "-o", "export", "--force"],
