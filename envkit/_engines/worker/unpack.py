@@ -10,6 +10,7 @@ import os
 import shutil
 import struct
 import tarfile
+import threading
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,7 +23,8 @@ from envkit._disk import delete_tree
 from envkit._engines.worker.download import CHUNK, Arrived, Download
 
 _WORTH_IT = 8 * 10**6
-_MOST_THREADS = 16  # each holds several MB
+_MOST_THREADS = 16  # each holds about 10 MB
+_EVERY_CORE = threading.Lock()
 _ZIP_MEMBER = struct.Struct("<4s14xI4xHH")  # signature; sizes of the data, name and extra field
 _ZIP64_SIZE = struct.Struct("<4xQ")
 
@@ -94,7 +96,8 @@ def _bzip2_tars(stream: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
         shutil.copyfileobj(stream, file, CHUNK)
     # A cluster job may have far fewer cores than its node.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with IndexedBzip2File(file.name, parallelization=min(cores or 1, _MOST_THREADS)) as tar:
+    threads = min(cores or 1, _MOST_THREADS)
+    with _EVERY_CORE, IndexedBzip2File(file.name, parallelization=threads) as tar:
         yield tar
 
 
