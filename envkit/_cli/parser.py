@@ -28,6 +28,8 @@ def parse(argv: Sequence[str] | None, prog: str) -> Namespace:
         if name in words:
             add_flags(command)
 
+    if not words:
+        parser.exit(2, parser.format_help())
     arguments, rest = parser.parse_known_args(words)
     # Before Python 3.12, argparse takes no positional arguments after a flag.
     if rest and hasattr(arguments, "packages") and not any(word[:1] == "-" for word in rest):
