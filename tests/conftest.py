@@ -98,7 +98,7 @@ def real_user(real_root, real_cache):
 def real_tensorflow(real_root, real_cache):
     """A real tf2.9-gpu, as `.prefix`, and its `.user`. Tests must leave it as it was."""
     user = User(real_root / "tensorflow", real_cache)
-    user.envkit("create", "tf2.9-gpu", "-p", "env", "--no-verify")
+    user.envkit("create", "tf2.9-gpu", "-p", "env", "--no-verify", "--kernel")
     return SimpleNamespace(user=user, prefix=user.home / "env")
 
 

@@ -9,6 +9,11 @@ from support.user import PROBE, User, conda_versions, simulated
 pytestmark = pytest.mark.gpu_stack
 NAME = "tf2.9-gpu"
 OFF = {"ENVKIT_DISABLE": "1"}
+RUN_CELL = """
+import sys, jupyter_client
+with jupyter_client.run_kernel(kernel_name="env") as kernel:
+    kernel.execute_interactive(sys.argv[1])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +65,13 @@ def test_activation_alone_rebuilds_the_layout_and_makes_it_work(owner, prefix, b
 
 def test_plain_python_with_no_activation(owner, prefix):
     assert_compiled_within(prefix, owner.run(*simulated(), prefix / "bin/python", PROBE))
+
+
+def test_a_jupyter_kernel(real_tensorflow):
+    user, prefix = real_tensorflow.user, real_tensorflow.prefix
+    cell = f"%run -e {str(PROBE)!r}"
+    done = user.run(*simulated(), prefix / "bin/python", "-c", RUN_CELL, cell)
+    assert_compiled_within(prefix, done)
 
 
 def test_system_programs_still_work(owner, prefix):
