@@ -10,7 +10,7 @@ from bench import ENVKIT, Bench, Command, report
 def overhead(
     bench: Bench, work: str, ours: Command, against: str, theirs: Command, most: int
 ) -> None:
-    mine, base = (1000 * median for median in bench.medians(ours, theirs, runs=30))
+    mine, base = (1000 * median for median in bench.medians(ours, theirs, runs=150))
     report(
         work, f"{mine:.1f} ms", against, f"{base:.1f} ms", f"{mine - base:+.1f} ms", f"+{most} ms"
     )

@@ -24,8 +24,11 @@ def parse(argv: Sequence[str] | None, prog: str) -> Namespace:
     # Setting up the commands that were not asked for would only take time.
     for name in [name for name in words[:1] if name in _COMMANDS] or _COMMANDS:
         add_flags, summary = _COMMANDS[name]
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in words:
+        is_named = name in words
+        command = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False, add_help=is_named
+        )
+        if is_named:
             add_flags(command)
 
     if not words:
