@@ -1,0 +1,43 @@
+"""Files as earlier releases wrote them. Add to these, and never change one."""
+
+from support.scratch import write
+
+from envkit._fix.journal import Journal
+from envkit._prefix.manifest import Manifest, read_manifest
+from envkit._toolkit.root import write_root
+
+MANIFEST_1 = """{"format": 1, "recipe": "tf2.9-gpu", "cuda_source": "wheel",
+"variables": {"CUDA_CACHE_MAXSIZE": "4294967296"},
+"external_libraries": ["/opt/cuda/lib64/libcudnn.so.8"], "left_out": ["lib/libcudnn.so.8"]}"""
+UNDO_RECORD_1 = """{"format": 1, "finished": true, "receipts": [], "folders": ["new"],
+"packages": [{"name": "numpy", "source": "pip", "before": "2.2.0", "after": "1.26.4",
+              "reason": ""}],
+"files": [{"path": "kept.txt", "existed": true, "sha256": null, "appended": null},
+          {"path": "new/added.txt", "existed": false, "sha256": null, "appended": null}]}"""
+TOOLKIT_RECORD_1 = """{"format": 1, "links": [["bin/old", "/opt/cuda/bin/old"]]}"""
+
+
+def test_manifest_1(tmp_path):
+    write(tmp_path, {"etc/envkit/manifest.json": MANIFEST_1})
+    assert read_manifest(tmp_path) == Manifest(
+        recipe="tf2.9-gpu",
+        cuda_source="wheel",
+        variables={"CUDA_CACHE_MAXSIZE": "4294967296"},
+        external_libraries=("/opt/cuda/lib64/libcudnn.so.8",),
+        left_out=("lib/libcudnn.so.8",),
+    )
+
+
+def test_undo_record_1(tmp_path):
+    stored = {".envkit-undo/1/record.json": UNDO_RECORD_1, ".envkit-undo/1/saved/0": "before"}
+    write(tmp_path, stored | {"kept.txt": "after", "new/added.txt": ""})
+    Journal(tmp_path).roll_back()
+    assert (tmp_path / "kept.txt").read_text() == "before"
+    assert not (tmp_path / "new").exists()
+
+
+def test_toolkit_record_1(tmp_path):
+    write(tmp_path, {".envkit-toolkit.json": TOOLKIT_RECORD_1, "bin/mine": ""})
+    (tmp_path / "bin/old").symlink_to("/opt/cuda/bin/old")
+    write_root(tmp_path, {})
+    assert sorted(path.name for path in (tmp_path / "bin").iterdir()) == ["mine", "nvcc.profile"]
