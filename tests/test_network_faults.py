@@ -1,11 +1,11 @@
 """After each fault in a download there is a clear error, nothing is lost, and a retry succeeds."""
 
-import os
 import signal
 import subprocess
 
 import pytest
 from support.server import serve
+from support.stopping import living_in_group
 
 from envkit._engines.embedded import EmbeddedEngine
 from envkit._settings.settings import read_settings
@@ -95,8 +95,7 @@ def test_signals_at_each_stage(victim, faulty, stage):
     faulty.faults = {}
     victim.envkit(*CREATE)
     assert [path.name for path in (victim.home / "envs").iterdir()] == ["env"]
-    with pytest.raises(ProcessLookupError):  # no installer outlived the kill
-        os.killpg(process.pid, 0)
+    assert living_in_group(process.pid) == [], "an installer outlived the kill"
 
 
 def test_signals_during_an_export(victim, faulty):

@@ -1,10 +1,12 @@
-"""Sending envkit a signal at an exact point of its work."""
+"""Sending envkit a signal at an exact point of its work, and seeing what survives."""
 
+import contextlib
 import itertools
 import multiprocessing
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +38,15 @@ def run_until(arguments, number, count, event, text):
 
 def status_after(number):
     return -number if number == signal.SIGKILL else 128 + number
+
+
+def living_in_group(group):
+    """`killpg(group, 0)` would also count the dead that init has yet to collect."""
+    living = []
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            name, _, fields = file.read_text(errors="replace").rpartition(")")
+            state, _, its_group = fields.split()[:3]
+            if int(its_group) == group and state != "Z":
+                living.append(name)
+    return living
