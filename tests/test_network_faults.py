@@ -1,7 +1,9 @@
 """After each fault in a download there is a clear error, nothing is lost, and a retry succeeds."""
 
+import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.server import serve
@@ -74,6 +76,22 @@ def test_a_stalled_index(victim, faulty):
     faulty.faults = {"repodata.json.": 404, STAGES["solving"]: "stalled"}
     assert "stalled" in victim.envkit(*CREATE, env=IMPATIENT, status=1).stderr
     assert_nothing_was_lost(victim)
+
+
+def test_a_stalled_worker_ends_even_with_nobody_to_tell():
+    """Only Linux kills the children of a killed envkit."""
+    script = """
+import threading
+from envkit._engines.worker.watch import Watch
+watch = Watch()
+watch.awaited["cudnn"] = 0
+watch.exit_if_stalled(0.2)
+threading.Event().wait()
+"""
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as unread:
+        assert subprocess.call([sys.executable, "-c", script], stderr=unread, timeout=30) == 1
 
 
 @pytest.mark.parametrize("stage", STAGES)

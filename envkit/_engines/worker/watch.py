@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import threading
 import time
 
@@ -36,7 +35,7 @@ class Watch(InstallerReporter):
                 time.sleep(seconds)
                 is_idle = time.process_time() - worked < _IDLE_CPU_SECONDS * seconds
                 if before and is_idle and self.awaited == before:
-                    print(f"{min(before)} stalled for {seconds:g} s", file=sys.stderr, flush=True)
+                    _tell(f"{min(before)} stalled for {seconds:g} s")
                     os._exit(1)
 
         threading.Thread(target=keep_watch, daemon=True).start()
