@@ -7,8 +7,9 @@ from packaging.version import Version
 from support.user import simulated
 
 from envkit._machine.describe import parse_gpu
-from envkit._machine.detect import detect_machine, visible_gpus
+from envkit._machine.detect import detect_machine
 from envkit._machine.model import Gpu, Machine
+from envkit._machine.nvml import visible_gpus
 from envkit._plan.select import select_stack
 from envkit._plan.stack import Choices
 from envkit._recipes.catalog import bundled_catalog
