@@ -20,11 +20,12 @@ for name in $names; do
     [ "$after" != "$before" ] || continue
     case $shell,$after in
     fish,) echo "set -e -g $name" ;;
-    csh,) echo "unsetenv $name" ;;
+    csh,) echo "unsetenv $name;" ;;
     fish,*) printf '%s\n' "${after#=}" | sed "s/['\\\\]/\\\\&/g; 1s/^/set -gx $name '/; \$s/\$/'/" ;;
-    csh,*)
+    csh,*) # Backquotes cannot carry a newline, so envkit.csh holds one in a variable.
         printf '%s\n' "${after#=}" |
-            sed "s/['!]/'\\\\&'/g; 1s/^/setenv $name '/; \$!s/\$/\\\\/; \$s/\$/'/"
+            sed -e "s/['!\\\\]/'\\\\&'/g; s/^/'/; s/\$/'/" \
+                -e "1s/^/setenv $name /; \$!s/\$/\${_envkit_newline:q}/; \$s/\$/;/" | tr -d '\n'
         ;;
     esac
 done

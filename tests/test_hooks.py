@@ -15,6 +15,7 @@ from envkit._hooks.install import install_hooks
 from envkit._prefix.manifest import Manifest
 
 every_shell = pytest.mark.parametrize("shell", SHELLS, ids=lambda shell: shell.name)
+TCSH = next(shell for shell in SHELLS if shell.name == "tcsh")
 JIT_CACHE = str(4 * 2**30)
 
 USERS_VALUES = {
@@ -132,6 +133,24 @@ def test_flags_file_is_left_alone_and_hooks_can_be_disabled(user, environment, s
     assert without_prefix(disabled) == before
     assert enabled["XLA_FLAGS"] == " /my/flags.txt"
     assert enabled["LD_LIBRARY_PATH"] == f"{layout(environment)}/lib"
+
+
+@pytest.mark.parametrize("action", ["activate", "deactivate"])
+def test_tcsh_is_left_with_no_job_and_no_variable_of_its_own(user, environment, action):
+    steps = [TCSH.hook(action, environment), "jobs > jobs", "set > variables"]
+    TCSH.states(user, steps)
+    assert (user.home / "jobs").read_text() == ""
+    assert "\n_envkit" not in (user.home / "variables").read_text()
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("setting", ["", "set backslash_quote", "set noglob"])
+def test_tcsh_takes_the_users_text_as_text_under_its_settings(user, environment, setting, locale):
+    flags = "--a='\\' \"$HOME\" `id` !! {b,c} ~ * é \udce9;\\\n\n\t--d  \\"
+    on, off = TCSH.hook("activate", environment), TCSH.hook("deactivate", environment)
+    _, active, after = TCSH.states(user, [setting, on, off], {"XLA_FLAGS": flags, "LANG": locale})
+    assert active["XLA_FLAGS"] == f"{flags} {flag(environment)}"
+    assert after["XLA_FLAGS"] == flags
 
 
 @every_shell
