@@ -211,6 +211,14 @@ def test_what_create_builds_needs_nothing(clinic, environment):
     assert not clinic.fix(environment, "--dry-run")["files"]
 
 
+def test_hooks_from_an_earlier_release_are_renewed(clinic, broken):
+    clinic.fix(broken)
+    current = snapshot(broken.prefix / "etc")
+    (broken.prefix / "etc/envkit/translate.sh").write_text("# An earlier one.\n")
+    assert clinic.fix(broken)["changed"]
+    assert snapshot(broken.prefix / "etc") == current
+
+
 def test_nothing_changes_without_consent(clinic, broken, monkeypatch):
     before = snapshot(broken.prefix)
     assert "Replace numpy 2.2.0 with 1.26.4" in clinic.run("fix", broken, "--dry-run").out
