@@ -28,12 +28,11 @@ def contents(folder):
 
 
 @contextlib.contextmanager
-def build_under_way(user, *arguments):
+def build_under_way(user, *arguments, ignoring=()):
     hold = user.home / "hold"
     hold.touch()
-    process = user.start_envkit(
-        "create", "tf2.9-gpu", "conda-forge::slow", *arguments, env={"HOLD_FILE": str(hold)}
-    )
+    command = ("create", "tf2.9-gpu", "conda-forge::slow", *arguments)
+    process = user.start_envkit(*command, env={"HOLD_FILE": str(hold)}, ignoring=ignoring)
     try:
         while not hold.with_suffix(".reached").exists():
             assert process.poll() is None, process.stdout.read()
@@ -148,6 +147,13 @@ def test_interrupted_build_rolls_back(user, number):
         assert process.wait(60) == 128 + number
     assert contents(old.parent) == ["old"]
     assert contents(old) == ["conda-meta", "work.txt"]
+
+
+def test_a_build_under_nohup_outlives_its_terminal(user):
+    with build_under_way(user, "-p", "env", ignoring=[signal.SIGHUP]) as process:
+        os.killpg(process.pid, signal.SIGHUP)
+    assert process.returncode == 0
+    user.envkit("run", "-p", "env", "python", "-c", "import tensorflow")
 
 
 def test_killed_build_is_rolled_back_by_the_next_run(user):

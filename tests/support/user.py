@@ -83,7 +83,12 @@ class User:
     def envkit_json(self, *arguments, **options):
         return json.loads(self.envkit(*arguments, "--json", **options).stdout)
 
-    def start_envkit(self, *arguments, env=None):
+    def start_envkit(self, *arguments, env=None, ignoring=()):
+        def set_signals():
+            # These would be inherited: a background job ignores Ctrl-C, and nohup a hang-up.
+            for number in (signal.SIGINT, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN if number in ignoring else signal.SIG_DFL)
+
         return subprocess.Popen(
             [sys.executable, "-m", "envkit", *map(str, arguments)],
             env=self.env | (env or {}),
@@ -93,8 +98,7 @@ class User:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
-            # A background job ignores Ctrl-C, and its children would too.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=set_signals,
         )
 
     def conda(self, *arguments, **options):
