@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from support.changes import Owner, publish_changes
 from support.packages import publish_miniatures
 from support.server import serve
 from support.stacks import publish_stacks
@@ -125,3 +126,24 @@ def real_tensorflow(real_root, real_cache):
 def old_rattler():
     """For PYTHONPATH: the py-rattler that conda's base environment pins."""
     return fetched(OLD_RATTLER)
+
+
+@pytest.fixture(scope="session")
+def changes_mirror(stacks_mirror, tmp_path_factory):
+    root = tmp_path_factory.mktemp("changes") / "mirror"
+    publish_changes(stacks_mirror.root, root)
+    with serve(root) as server:
+        yield server
+
+
+@pytest.fixture
+def build(user, changes_mirror):
+    """Builds an environment from the mirror of changes, and returns its `Owner`."""
+    user.use_mirror(changes_mirror.url)
+
+    def build(*arguments, name="my env"):
+        prefix = user.home / name
+        user.envkit("create", *arguments, "-p", prefix, "--no-verify")
+        return Owner(user, prefix)
+
+    return build

@@ -67,6 +67,27 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
             temporary.unlink(missing_ok=True)
 
 
+def differing(files: Mapping[Path, bytes]) -> dict[Path, bytes]:
+    """Return those of these files that are not there already, with the same contents."""
+    return {
+        path: text
+        for path, text in files.items()
+        if not (path.is_file() and path.read_bytes() == text)
+    }
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary file's path, and put that file in place once the block has filled it."""
+    temporary = path.with_name(f".{path.name}{_TEMPORARY_SUFFIX}")  # a killed run's is written over
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def delete_temporary_files(folder: Path) -> None:
     """Delete what a killed `write_files` left in a folder."""
     for temporary in folder.glob(f".*{_TEMPORARY_SUFFIX}"):
@@ -121,7 +142,9 @@ def delete_tree(root: Path) -> None:
 
 
 def disk_use(root: Path) -> tuple[int, int]:
-    """Return the bytes under a folder, and how many of them deleting it would free."""
+    """Return the bytes of a file or under a folder, and how many of them deleting it would free."""
+    if not root.is_dir() or root.is_symlink():
+        return (root.lstat().st_size,) * 2
     total = unshared = 0
     for parent, _, files in os.walk(root):
         for name in files:

@@ -8,6 +8,7 @@ Severity = Literal["error", "warning", "info"]
 
 # Causes come before their effects, since fixing one often clears those after it.
 Code = Literal[
+    "environment-moved",
     "framework-missing",
     "version-ambiguous",
     "windows-gpu-unsupported",
@@ -52,6 +53,7 @@ Code = Literal[
     "shm-too-small",
     "pythonpath-malformed",
     "import-failed",
+    "pins-outdated",
     "project-changed",
     "harmless",
 ]

@@ -23,6 +23,8 @@ NVCC = PurePosixPath("bin/nvcc")
 GCC, GXX = (PurePosixPath(f"bin/x86_64-conda-linux-gnu-{name}") for name in ("gcc", "g++"))
 
 UNFINISHED_MARKER = ".envkit-unfinished"
+REPAIR_JOURNAL = ".envkit-undo"
+CHANGE_JOURNAL = ".envkit-change"  # which exists only until its change is finished
 
 
 def hook_path(action: str, suffix: str, *, venv: bool = False) -> PurePosixPath:
@@ -32,6 +34,7 @@ def hook_path(action: str, suffix: str, *, venv: bool = False) -> PurePosixPath:
 CONSTRAINTS = SCRIPTS / "constraints.txt"
 PINNED = PurePosixPath("conda-meta/pinned")
 MANIFEST = SCRIPTS / "manifest.json"
+REQUEST = SCRIPTS / "request.json"
 
 
 def is_unfinished(prefix: Path) -> bool:
@@ -89,7 +92,8 @@ def python_folders(prefix: Path) -> dict[Version, Path]:
 
 def site_packages_of(prefix: Path) -> Path:
     if folders := python_folders(prefix):
-        return folders[max(folders)]
+        own = (version for version in folders if any(prefix.glob(f"conda-meta/python-{version}.*")))
+        return folders[next(own, max(folders))]
     if (windows := prefix / "Lib" / "site-packages").is_dir():
         return windows
     raise EnvkitError(f"There is no Python in {prefix}.", "Name an environment that has one.")

@@ -15,6 +15,10 @@ DownloadCallback = Callable[[str, int | None], None]
 StepCallback = Callable[[int, int], None]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 class Progress:
     """Progress as plain lines on stderr. The command line extends it with bars."""
 

@@ -17,11 +17,10 @@ from envkit._cli.diagnose import print_verification, verification_json
 from envkit._cli.progress import make_progress
 from envkit._cli.recipes import stack_json
 from envkit._formats.export import names
-from envkit._install.build import pins_file
+from envkit._formats.pins import pins_file
 from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import CondaPackage, Lock, PipPackage, pip_name
 from envkit._operations.create import CreateOptions, CreateResult, create
-from envkit._operations.verify.result import ImportCheck
 from envkit._plan.reasons import reasons, summary
 
 if TYPE_CHECKING:
@@ -62,6 +61,7 @@ def export_command(arguments: Namespace) -> int:
         name=arguments.name,
         prefix=arguments.prefix,
         platforms=arguments.platforms,
+        container=arguments.container,
         force=arguments.force,
     )
     solver, progress = options.solver_from(arguments, portable=True), make_progress()
@@ -79,6 +79,8 @@ def export_command(arguments: Namespace) -> int:
         output.print_rows([("PACKAGE", "HERE", "THERE"), *cells] if rows else [], indent="  ")
     main = output.quoted(os.path.join(exported.folder.name, names.MAIN_FILE))
     output.print_text(f"\nWith that folder, a teammate runs: conda env create -f {main}")
+    if chosen.container:
+        output.print_text(f"For an image: docker build {output.quoted(exported.folder.name)}")
     return 0
 
 
@@ -136,7 +138,7 @@ def _print_result(created: CreateResult, settings: Settings) -> None:
             *_lost_pin_rows(environment),
             ("Checked", ", ".join(created.checked) or "no CUDA library of the environment's"),
             *([("Extensions", extensions)] if extensions else []),
-            ("Imports", _imports_line(created.imports)),
+            ("Imports", str(created.imports)),
             *([("Project", line)] if (line := _project_line(created)) else []),
             ("Fit", "not checked against a GPU" if stack.fit == "unknown" else fit),
             *([("Kernel", created.kernel)] if created.kernel else []),
@@ -194,15 +196,6 @@ def _project_line(created: CreateResult) -> str:
         found = imports.checked - len(imports.failed)
         parts.append(f"{found} of the {imports.checked} modules and names that it imports exist")
     return "; ".join(parts)
-
-
-def _imports_line(imports: ImportCheck) -> str:
-    if not imports.checked:
-        return "not checked"
-    line = f"{imports.passed} of {len(imports.checked)} checked packages import"
-    if imports.failed:
-        return f"{line}; these fail: {', '.join(imports.failed)}"
-    return line
 
 
 def _summary(environment: ResolvedEnvironment) -> str:

@@ -1,13 +1,29 @@
-"""`envkit run`, `shell`, `remove` and `clean`."""
+"""`envkit envs`, `run`, `shell`, `pack`, `remove` and `clean`."""
 
 import sys
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
-from envkit._base.files import format_size
+from envkit._base.files import expand_user, format_size
 from envkit._cli import options, output
-from envkit._operations.environments import remove, run, shell
+from envkit._operations.environments import list_environments, remove, run, shell
+
+
+def envs_command(arguments: Namespace) -> int:
+    found = list_environments()
+    if arguments.json:
+        output.print_json([asdict(one) | {"prefix": str(one.prefix)} for one in found])
+    elif found:
+        rows = [
+            (one.name or "-", one.recipe or "-", format_size(one.size), str(one.prefix))
+            for one in found
+        ]
+        output.print_rows([("NAME", "RECIPE", "SIZE", "LOCATION"), *rows])
+    else:
+        output.print_text("There are no environments yet. `envkit create tf2.9-gpu` builds one.")
+    return 0
 
 
 def run_command(arguments: Namespace) -> int:
@@ -41,6 +57,31 @@ def remove_command(arguments: Namespace) -> int:
         output.print_json({"removed": str(prefix)})
     else:
         output.print_text(f"Removed {prefix}")
+    return 0
+
+
+def pack_command(arguments: Namespace) -> int:
+    # These are slow to import.
+    from envkit._cli.progress import make_progress
+    from envkit._operations.pack import RELOCATE, pack
+
+    prefix, progress = options.prefix_from(arguments), make_progress()
+    packed = pack(prefix, expand_user(arguments.output), progress, force=arguments.force)
+    if arguments.json:
+        output.print_json(asdict(packed) | {"prefix": str(prefix), "archive": str(packed.archive)})
+        return 0
+    for warning in packed.warnings:
+        progress.say(f"warning: {warning}")
+    output.print_text(f"Wrote {packed.archive} ({format_size(packed.size)}). On the other machine:")
+    steps = [
+        (
+            f"mkdir env && tar -xf {output.quoted(packed.archive.name)} -C env",
+            "# env/bin/python works",
+        ),
+        (f"env/bin/python env/{RELOCATE}", "# and now pip and the other commands"),
+        (". env/bin/activate", ""),
+    ]
+    output.print_rows(steps, indent="  ")
     return 0
 
 

@@ -1,13 +1,11 @@
 """`envkit fix`: the plan of a repair, its result, and what an undo took back."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import format_size
 from envkit._base.findings import has_errors
 from envkit._base.prefix import MANIFEST
@@ -53,17 +51,7 @@ def fix_command(arguments: Namespace) -> int:
 
 
 def _confirm(plan: RepairPlan, arguments: Namespace) -> bool:
-    if not arguments.json:
-        output.print_text(plan_text(plan) + "\n")
-        sys.stdout.flush()
-    if arguments.yes:
-        return True
-    if not output.can_ask():
-        raise UsageError("There is no terminal to confirm the repair.", "Add `-y`.")
-    if arguments.json:
-        print(plan_text(plan), file=sys.stderr)
-    if not output.ask("Go ahead?"):
-        raise EnvkitError("Nothing was changed.")
+    output.confirm(plan_text(plan), "the repair", as_json=arguments.json, yes=arguments.yes)
     return True
 
 
@@ -90,6 +78,10 @@ def plan_text(plan: RepairPlan) -> str:
     """Describe a repair as a list of steps."""
     prefix = plan.environment.prefix
     steps = []
+    if plan.relocated:
+        steps.append(
+            f"Write its own path in place of {plan.moved_from} in {len(plan.relocated)} files"
+        )
     if hooks := [path for path in plan.files if path != prefix / MANIFEST]:
         folders = dict.fromkeys(str(path.parent.relative_to(prefix)) for path in hooks)
         steps.append(
@@ -110,13 +102,14 @@ def plan_text(plan: RepairPlan) -> str:
     if plan.appended:
         names = " and ".join(str(path.relative_to(prefix)) for path in plan.appended)
         steps.append(f"Add the framework's limits to {names}")
+    steps += ["Bring the pins up to date"] * bool(plan.records)
     download = f"\nIt downloads up to {format_size(plan.lock.size)}." * bool(plan.lock.size)
     return f"The repair of {prefix}:\n{_bullets(steps or [f'Renew {MANIFEST}'])}{download}"
 
 
 def _plan_json(plan: RepairPlan) -> dict[str, Any]:
     return {
-        "files": [*map(str, (*plan.files, *plan.appended))],
+        "files": [*map(str, (*plan.relocated, *plan.files, *plan.appended, *plan.records))],
         "links": [*plan.links],
         "variables": dict(plan.variables),
         "packages": [*map(asdict, plan.packages)],

@@ -1,5 +1,6 @@
 """Turning the flags that several commands share into typed values."""
 
+import functools
 import math
 import re
 import shutil
@@ -152,10 +153,26 @@ def environment_request(arguments: Namespace) -> "EnvironmentRequest":
         stack=stack_request(arguments),
         search=search_paths(arguments),
         allow_unsupported=arguments.allow_unsupported,
-        confirm=lambda question: (
-            getattr(arguments, "yes", False) or (output.can_ask() and output.ask(question))
-        ),
+        confirm=functools.partial(_agrees, arguments),
     )
+
+
+def change_request(arguments: Namespace, prefix: Path) -> "EnvironmentRequest":
+    """Return the machine and the choices for which a change to an environment is resolved."""
+    from envkit._operations.request import EnvironmentRequest
+
+    return EnvironmentRequest(
+        machine=machine_from(arguments),
+        file=getattr(arguments, "file", None),
+        search=search_paths(arguments),
+        allow_unsupported=arguments.allow_unsupported,
+        confirm=functools.partial(_agrees, arguments),
+        command=f"envkit update -p {output.quoted(prefix)}",
+    )
+
+
+def _agrees(arguments: Namespace, question: str) -> bool:
+    return getattr(arguments, "yes", False) or (output.can_ask() and output.ask(question))
 
 
 def _date_option(text: str | None) -> date | None:
@@ -172,9 +189,9 @@ def _date_option(text: str | None) -> date | None:
 def prefix_from(arguments: Namespace) -> Path:
     """Return the environment that `-n` or `-p` names, or else the active one."""
     from envkit._base.settings.conda import read_conda_settings
-    from envkit._inspect.locate import existing_prefix
+    from envkit._operations.environments import open_environment
 
-    return existing_prefix(read_conda_settings(), arguments.name, arguments.prefix)
+    return open_environment(read_conda_settings(), arguments.name, arguments.prefix)
 
 
 def target_environment(arguments: Namespace) -> tuple[Path, Machine | None]:

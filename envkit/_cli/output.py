@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from shutil import get_terminal_size
 
+from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.findings import Finding
 from envkit._base.redact import redact
 
@@ -33,11 +34,15 @@ def print_text(text: str = "") -> None:
     print(redact(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    """Print a table with its columns aligned."""
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table with its columns aligned."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print_text(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    for line in aligned(rows):
+        print_text(indent + line)
 
 
 def print_bullets(sentences: Iterable[str]) -> None:
@@ -75,6 +80,21 @@ def ask(question: str) -> bool:
     """Ask a yes-or-no question. The default answer is no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def confirm(plan: str, what: str, *, as_json: bool, yes: bool) -> None:
+    """Show a plan, and raise unless the user agrees to it or has done so with `-y`."""
+    if not as_json:
+        print_text(plan + "\n")
+        sys.stdout.flush()
+    if yes:
+        return
+    if not can_ask():
+        raise UsageError(f"There is no terminal to confirm {what}.", "Add `-y`.")
+    if as_json:
+        print(redact(plan), file=sys.stderr)
+    if not ask("Go ahead?"):
+        raise EnvkitError("Nothing was changed.")
 
 
 def findings_json(findings: Iterable[Finding]) -> list[dict[str, str]]:

@@ -1,6 +1,7 @@
 """Every command and flag. This module imports nothing heavy, so that `--help` is quick."""
 
 import argparse
+import os
 from argparse import REMAINDER, ArgumentParser, Namespace
 from collections.abc import Sequence
 
@@ -32,18 +33,23 @@ def parse(words: Sequence[str], prog: str) -> Namespace:
     parser.add_argument("--version", action="version", version=f"envkit {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     # Setting up the commands that were not asked for would only take time.
+    is_completing = "_ARGCOMPLETE" in os.environ and prog == "envkit"
     for name in [name for name in words[:1] if name in _COMMANDS] or _COMMANDS:
         module, add_flags, summary = _COMMANDS[name]
-        is_named = name in words
+        is_named = name in words or is_completing
         command = commands.add_parser(
             name, help=summary, description=summary, allow_abbrev=False, add_help=is_named
         )
         if is_named:
-            if name not in ("run", "shell"):  # their output is the child's
+            if name not in ("run", "shell", "completion"):  # their output is no result
                 command.add_argument("--json", action="store_true", help="print the result as JSON")
             add_flags(command)
             command.set_defaults(module=module)
 
+    if is_completing:
+        from envkit._cli.completion import complete
+
+        complete(parser, commands.choices)
     if not words:
         parser.exit(2, parser.format_help())
     if words[0].startswith("-") and not {"-h", "--help", "--version"} & {*words}:
@@ -102,13 +108,55 @@ def _create(parser: ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an existing environment")
     _add_delete_other_files(parser)
     parser.add_argument("--kernel", action="store_true", help="register it as a Jupyter kernel")
+    _add_checks(parser)
+    _add_yes(parser)
+
+
+def _install(parser: ArgumentParser) -> None:
+    _add_packages(parser, "recipes, pip requirements, or conda-forge::NAME", "+")
+    _add_change(parser)
+
+
+def _uninstall(parser: ArgumentParser) -> None:
+    _add_packages(parser, "their names", "+")
+    _add_change(parser)
+
+
+def _update(parser: ArgumentParser) -> None:
+    _add_packages(parser, "recipes to move to, or packages; by default, all but the GPU stack")
+    parser.add_argument("--python", metavar="V", help="move to this version of Python")
+    _add_change(parser)
+
+
+def _sync(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-f",
+        "--file",
+        required=True,
+        type=_not_empty,
+        help="an export, or a project's file or folder",
+    )
+    _add_change(parser)
+
+
+def _add_change(parser: ArgumentParser) -> None:
+    _add_environment(parser)
+    _add_machine(parser, platform=False)
+    _add_allow_unsupported(_add_solving(parser, creates=False))
+    _add_cuda_roots(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print the change only")
+    _add_checks(parser)
+    _add_yes(parser)
+    parser.set_defaults(platform=None)
+
+
+def _add_checks(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-verify", action="store_true", help="try neither the imports nor the GPU"
     )
     parser.add_argument(
         "--timeout", metavar="SECONDS", help="the limit for each import, and the GPU"
     )
-    _add_yes(parser)
 
 
 def _run(parser: ArgumentParser) -> None:
@@ -133,6 +181,9 @@ def _export(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", required=True, type=_not_empty, metavar="DIR", help="where to write them"
     )
+    parser.add_argument(
+        "--container", action="store_true", help="also write a Dockerfile and an apptainer.def"
+    )
     parser.add_argument("--force", action="store_true", help="overwrite files that are there")
     _add_environment(parser)
     _add_compilers(_add_stack(parser, venv=False))
@@ -146,6 +197,23 @@ def _export(parser: ArgumentParser) -> None:
     )
     _add_solving(parser)
     parser.set_defaults(platform=None, venv=False)
+
+
+def _pack(parser: ArgumentParser) -> None:
+    _add_environment(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=_not_empty,
+        metavar="FILE",
+        help="the archive: a .tar.gz, a .tar.zst or a .tar",
+    )
+    parser.add_argument("--force", action="store_true", help="overwrite it if it is there")
+
+
+def _completion(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell to print it for")
 
 
 def _check(parser: ArgumentParser) -> None:
@@ -214,14 +282,12 @@ def _add_environment(
     group.add_argument("-p", "--prefix", help="its folder")
 
 
-def _add_packages(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "packages",
-        nargs="*",
-        default=[],
-        metavar="PACKAGE",
-        help="further recipes, pip requirements, or conda-forge::NAME",
-    )
+def _add_packages(
+    parser: ArgumentParser,
+    text: str = "further recipes, pip requirements, or conda-forge::NAME",
+    count: str = "*",
+) -> None:
+    parser.add_argument("packages", nargs=count, default=[], metavar="PACKAGE", help=text)
 
 
 def _add_stack(parser: ArgumentParser, *, venv: bool = True) -> argparse._ArgumentGroup:
@@ -255,7 +321,7 @@ def _add_machine(parser: ArgumentParser, *, platform: bool = True) -> argparse._
     return group
 
 
-def _add_solving(parser: ArgumentParser, *, creates: bool = True) -> None:
+def _add_solving(parser: ArgumentParser, *, creates: bool = True) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("solving")
     group.add_argument(
         "-c",
@@ -273,9 +339,14 @@ def _add_solving(parser: ArgumentParser, *, creates: bool = True) -> None:
             default="embedded",
             help="py-rattler and uv (the default), or your conda and pip",
         )
-        group.add_argument(
-            "--allow-unsupported", action="store_true", help="go on even if it cannot use the GPU"
-        )
+        _add_allow_unsupported(group)
+    return group
+
+
+def _add_allow_unsupported(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--allow-unsupported", action="store_true", help="go on even if it cannot use the GPU"
+    )
 
 
 def _add_cuda_roots(parser: ArgumentParser) -> None:
@@ -310,6 +381,11 @@ _COMMANDS = {
     "list": ("recipes", _list, "list the recipes, or those that fit the flags"),
     "show": ("recipes", _show, "show the stack that a recipe would install, and why"),
     "create": ("create", _create, "build an environment"),
+    "envs": ("environments", lambda parser: None, "list your environments"),
+    "install": ("change", _install, "add packages to an environment, and keep its GPU stack whole"),
+    "uninstall": ("change", _uninstall, "remove packages, and whatever only they needed"),
+    "update": ("change", _update, "bring packages up to date, or move to another recipe"),
+    "sync": ("change", _sync, "make an environment match an export or a project's file"),
     "run": ("environments", _run, "run a command in an environment, with or without conda"),
     "shell": (
         "environments",
@@ -319,11 +395,13 @@ _COMMANDS = {
     "remove": ("environments", _remove, "delete an environment"),
     "clean": ("environments", _clean, "show and free envkit's caches"),
     "export": ("create", _export, "write files from which a teammate builds the same environment"),
+    "pack": ("environments", _pack, "write one archive, for a machine with no network"),
     "check": ("diagnose", _check, "say what a project needs, and what is wrong with it"),
     "doctor": ("doctor", _doctor, "find out why an environment cannot use the GPU"),
     "fix": ("fix", _fix, "repair an environment, whoever made it"),
     "explain": ("diagnose", _explain, "name the cause of an error in a log"),
     "verify": ("diagnose", _verify, "run real operations on the GPU, and compare with the CPU"),
     "toolkit": ("toolkit", _toolkit, "assemble one consistent CUDA root, for building from source"),
+    "completion": ("completion", _completion, "print the code that gives a shell completion"),
     "refresh": ("recipes", _refresh, "for maintainers: bring a recipes folder up to date"),
 }

@@ -25,6 +25,7 @@ from envkit._model.platforms import host_platform, marker_values, platforms
 SiteKind = Literal["environment", "user", "PYTHONPATH", "system"]
 # pip's leftovers start with a tilde.
 _METADATA_NAME = re.compile(r"([^~].*?)(?:-(\d[^-]*)(?:-.*)?)?\.(?:dist|egg)-info")
+_OWN_METADATA = re.compile(r"site-packages[/\\]([^/\\]+-info)")  # not that of a vendored package
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +71,12 @@ class InstalledPackage:
     @cached_property
     def requirements(self) -> list[Requirement]:
         """The requirements that it declares, whatever their markers."""
-        requirements = []
-        for text in _header_values(self.metadata, "Requires-Dist"):
+        requirements, texts = [], _header_values(self.metadata, "Requires-Dist")
+        if not texts and (self.metadata / "requires.txt").exists():  # as from `setup.py install`
+            from importlib.metadata import PathDistribution  # slow to import
+
+            texts = PathDistribution(self.metadata).requires or []
+        for text in texts:
             with contextlib.suppress(InvalidRequirement):
                 requirements.append(requirement := Requirement(text))
                 requirement.name = canonicalize_name(requirement.name)
@@ -112,18 +117,21 @@ class InstalledEnvironment:
     @property
     def pip_packages(self) -> list[InstalledPackage]:
         """Its Python packages that no conda package owns, in order of name."""
-        owned = {
-            part
-            for record in self.conda.values()
-            for file in record.fields["files"]
-            if "-info" in file
-            for part in file.replace("\\", "/").split("/")
-        }
         return [
             package
             for _, package in sorted(self.packages.items())
-            if package.metadata.name not in owned and package.stated_version
+            if package.metadata.name not in self.conda_owners and package.stated_version
         ]
+
+    @cached_property
+    def conda_owners(self) -> dict[str, str]:
+        """The name of the conda package that installed each .dist-info or .egg-info."""
+        return {
+            match[1]: name
+            for name, record in self.conda.items()
+            for file in record.fields["files"]
+            if "-info" in file and (match := _OWN_METADATA.search(file))
+        }
 
     def packages_in(
         self, folder: Path, site: SiteKind = "environment"

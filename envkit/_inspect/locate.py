@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
@@ -35,6 +36,21 @@ def existing_prefix(conda: CondaSettings, name: str | None, path: str | None) ->
             "Wait for it, or run the same `envkit create` again.",
         )
     return prefix
+
+
+def named(conda: CondaSettings, paths: Iterable[Path]) -> dict[Path, str | None]:
+    """Return each finished environment among some paths once, with its name if it has one."""
+    found: dict[Path, tuple[Path, str | None]] = {}
+    base = conda.root or conda.mamba_root
+    for path in filter(None, (base, *paths)):
+        if is_environment(path) and not is_unfinished(path):
+            is_named = path.parent in conda.envs_dirs and _NAME.fullmatch(path.name)
+            name = "base" if path == base else path.name if is_named else None
+            # An earlier folder's environment of the same name hides this one from `-n`.
+            name = name if name and _named(conda, name) == path else None
+            if name or path.resolve() not in found:
+                found[path.resolve()] = path, name
+    return dict(found.values())
 
 
 def not_found(conda: CondaSettings, name: str | None, prefix: Path) -> UsageError:

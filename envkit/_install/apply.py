@@ -1,7 +1,6 @@
 """The one way to put a lock's packages, and envkit's own files, into a prefix."""
 
 import contextlib
-import json
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -11,19 +10,19 @@ from pathlib import Path
 from envkit._base import processes
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, write_file
-from envkit._base.prefix import LAYOUT, SCRIPTS, python_of
+from envkit._base.prefix import LAYOUT, SCRIPTS, bin_of, python_of
 from envkit._base.progress import Progress
 from envkit._base.redact import redact
 from envkit._base.signals import uninterrupted
-from envkit._inspect.environment import InstalledEnvironment, InstalledPackage, inspect
+from envkit._inspect.activation import activated_path
+from envkit._inspect.environment import CondaRecord, InstalledEnvironment, InstalledPackage, inspect
 from envkit._install.journal import Journal
+from envkit._install.stage import Staged, stage
 from envkit._install.toolkit_root import install_nvcc
 from envkit._install.undo_record import PackageChange
-from envkit._model.packages import Lock
+from envkit._model.packages import CondaPackage, Lock
 from envkit._model.stack import Compilers
-from envkit._solve.engines.embedded import EmbeddedEngine, history_heading
-from envkit._solve.engines.pip import install_with_pip
-from envkit._solve.engines.uv import Uv
+from envkit._solve.engines.embedded import history_heading
 from envkit._solve.solver import Solver
 
 
@@ -33,16 +32,13 @@ class UndoableChange:
 
     journal: Journal
     packages: Sequence[PackageChange]
-    appended: Mapping[Path, str]  # text to add to files that the user may edit too
-    displaced: Sequence[InstalledPackage] = ()  # to be removed
-
-
-@dataclass
-class _Staged:
-    new: dict[Path, Path] = field(default_factory=dict)  # by destination
-    old: list[Path] = field(default_factory=list)  # the files of the packages that they replace
-    receipts: list[Path] = field(default_factory=list)  # each new package's metadata
-    history: str = ""
+    command: str = "fix"  # for conda's history
+    # Text to add to files that the user may edit too.
+    appended: Mapping[Path, str] = field(default_factory=dict)
+    # The packages and further files to remove.
+    displaced: Sequence[InstalledPackage] = ()
+    displaced_conda: Sequence[CondaRecord] = ()
+    deleted: Sequence[Path] = ()
 
 
 def apply(
@@ -77,13 +73,25 @@ def apply(
     texts, folder = files(environment), journal.new_stage()
     try:
         journal.require_inside([*texts, prefix / LAYOUT / "stamp", prefix / "bin" / "ptxas"])
-        staged = _stage(lock, environment, folder, solver, progress)
+        staged = stage(lock, environment, folder, solver.settings, progress)
         if compilers:
             with solver.settings.cache.in_use():
                 install_nvcc(folder / "nvcc", compilers, solver.settings, progress)
-            staged.new |= _files_under(folder / "nvcc", prefix)
-        staged.old += (path for old in undoable.displaced for path in environment.files_of(old))
-        _swap_in(prefix, staged, texts, folder, undoable)
+            staged.add_folder(folder / "nvcc", prefix)
+        staged.old_pip += undoable.displaced
+        staged.old_conda += undoable.displaced_conda
+        additions = {**undoable.appended, **_history(prefix, lock, staged, specs, undoable)}
+        # The layout script may write pip's settings, so they are saved as well.
+        additions[prefix / ("pip.ini" if os.name == "nt" else "pip.conf")] = ""
+        texts = _with_additions(texts, additions)
+        new = {**staged.new, **_written(texts, folder), prefix / LAYOUT: None}
+        old = [*staged.old_files(environment), *undoable.deleted]
+        journal.apply(new, old, undoable.packages, staged.receipts)
+        for package in lock.conda:
+            _run_post_link(prefix, package)
+        if (prefix / SCRIPTS / "layout.py").exists():
+            build_layout(prefix)
+        journal.finish(texts, additions)
     finally:
         with uninterrupted():
             roll_back_unfinished(prefix, journal)
@@ -101,9 +109,11 @@ def build_layout(prefix: Path) -> None:
 
 def roll_back_unfinished(prefix: Path, journal: Journal) -> None:
     """Roll back the journal's last change, if it is not finished."""
-    record = journal.last()
-    if record is None or record.finished:
-        return
+    if (record := journal.last()) and not record.finished:
+        roll_back_last(prefix, journal)
+
+
+def roll_back_last(prefix: Path, journal: Journal) -> None:
     journal.require_inside([prefix / LAYOUT / "stamp"])
     _delete_layout(prefix)  # it is not saved, as it follows from the rest
     journal.roll_back()
@@ -120,91 +130,63 @@ def _delete_layout(prefix: Path) -> None:
     delete_tree(prefix / LAYOUT)
 
 
-def _stage(
-    lock: Lock, environment: InstalledEnvironment, folder: Path, solver: Solver, progress: Progress
-) -> _Staged:
-    """Install into a scratch folder, so that nothing changes until every package has arrived."""
-    staged, settings = _Staged(), solver.settings
-    if not (lock.conda or lock.pip or lock.left_to_pip):
-        return staged
-    with settings.cache.in_use():
-        if lock.conda:
-            (folder / "conda").mkdir()
-            EmbeddedEngine(settings).stage(lock, folder / "conda", environment.prefix, progress)
-            _collect_conda(staged, lock, folder / "conda", environment)
-        for package in lock.extensions:
-            from envkit._install.extensions import install_extension  # slow to import
-
-            install_extension(package, environment.prefix, settings, progress, folder / "pip")
-        if wheels := lock.without_extensions().pip:
-            Uv(settings).install(wheels, environment.prefix, progress, into=folder / "pip")
-        elif lock.left_to_pip:
-            flags = ["--no-deps", "--ignore-installed", f"--prefix={folder / 'pip'}"]
-            install_with_pip(lock, environment.prefix, settings, progress, flags)
-    _collect_pip(staged, folder / "pip", environment)
-    return staged
+def _history(
+    prefix: Path, lock: Lock, staged: Staged, specs: Sequence[str], change: UndoableChange
+) -> dict[Path, str]:
+    """Return the entry for conda's history, whose specs conda holds to in its own later solves."""
+    if not (lock.conda or staged.old_conda):
+        return {}
+    lines = [history_heading(change.command)]
+    for sign, packages in (("-", [old.package for old in staged.old_conda]), ("+", lock.conda)):
+        for package in packages:
+            channel = redact(package.record.get("url") or "").rpartition("/")[0]
+            lines.append(f"{sign}{channel}::{package.stem}")
+    if removed := [old.package.name for old in change.displaced_conda]:
+        lines.append(f"# remove specs: {removed!r}")
+    if specs:
+        lines.append(f"# update specs: {list(specs)!r}")
+    return {prefix / "conda-meta" / "history": "\n".join(lines) + "\n"}
 
 
-def _collect_pip(staged: _Staged, folder: Path, environment: InstalledEnvironment) -> None:
-    assert environment.site_packages
-    site_packages = folder / environment.site_packages.relative_to(environment.prefix)
-    installed = environment.packages
-    for name, package in environment.packages_in(site_packages).items():
-        staged.receipts.append(environment.site_packages / package.metadata.name)
-        staged.old += environment.files_of(installed[name]) if name in installed else []
-    staged.new |= _files_under(folder, environment.prefix)
-
-
-def _files_under(folder: Path, prefix: Path) -> dict[Path, Path]:
-    """Return a scratch folder's files and links, by their places in the prefix."""
-    paths = (
-        Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files
-    )
-    return {
-        prefix / path.relative_to(folder): path
-        for path in paths
-        if path != folder / ".lock" and (path.is_symlink() or path.is_file())
-    }
-
-
-def _collect_conda(
-    staged: _Staged, lock: Lock, folder: Path, environment: InstalledEnvironment
-) -> None:
-    prefix = environment.prefix
-    history = [history_heading("fix")]
-    for package in lock.conda:
-        receipt = Path("conda-meta", f"{package.stem}.json")
-        record = json.loads((folder / receipt).read_bytes())
-        staged.new |= {prefix / name: folder / name for name in (*record["files"], receipt)}
-        staged.receipts.append(prefix / receipt)
-        channel = redact(package.url).rpartition("/")[0]
-        if old := environment.conda.get(package.name):
-            staged.old += [*old.files, old.path]
-            history.append(f"-{channel}::{old.path.stem}")
-        history.append(f"+{channel}::{package.stem}")
-    staged.history = "\n".join(history) + "\n"
-
-
-def _swap_in(
-    prefix: Path, staged: _Staged, files: Mapping[Path, bytes], folder: Path, change: UndoableChange
-) -> None:
-    additions = dict(change.appended)
-    if staged.history:
-        additions[prefix / "conda-meta" / "history"] = staged.history
-    # The layout script may write pip's settings, so they are saved as well.
-    additions[prefix / ("pip.ini" if os.name == "nt" else "pip.conf")] = ""
+def _with_additions(
+    files: Mapping[Path, bytes], additions: Mapping[Path, str]
+) -> dict[Path, bytes]:
     texts = dict(files)
     for path, text in additions.items():
         old = path.read_bytes() if path.is_file() else b""
         gap = b"\n" if text and old and not old.endswith(b"\n") else b""
         texts[path] = old + gap + text.encode()
+    return texts
 
-    new: dict[Path, Path | None] = {**staged.new, prefix / LAYOUT: None}
+
+def _written(texts: Mapping[Path, bytes], folder: Path) -> dict[Path, Path | None]:
+    """Write each text into the scratch folder. An empty one makes no new file."""
+    sources: dict[Path, Path | None] = {}
     for index, (path, content) in enumerate(texts.items()):
         (source := folder / str(index)).write_bytes(content)
         if path.is_file():
             shutil.copymode(path, source)
-        new[path] = source if content or path.is_file() else None
-    change.journal.apply(new, staged.old, change.packages, staged.receipts)
-    build_layout(prefix)
-    change.journal.finish(texts, additions)
+        sources[path] = source if content or path.is_file() else None
+    return sources
+
+
+def _run_post_link(prefix: Path, package: CondaPackage) -> None:
+    """Run a package's script as conda would, now that the whole environment is around it."""
+    script = bin_of(prefix) / f".{package.name}-post-link.{'bat' if os.name == 'nt' else 'sh'}"
+    if not script.exists():
+        return
+    variables = {
+        "PREFIX": str(prefix),
+        "PKG_NAME": package.name,
+        "PKG_VERSION": package.version,
+        "PKG_BUILDNUM": str(package.record.get("build_number", 0)),
+        "PATH": activated_path(prefix),
+    }
+    shell = ["cmd.exe", "/d", "/c"] if os.name == "nt" else [shutil.which("bash") or "/bin/sh"]
+    result = processes.run([*shell, script], env=variables)
+    (prefix / ".messages.txt").unlink(missing_ok=True)
+    if result.status:
+        raise EnvkitError(
+            f"The post-link script of {package.name} failed:\n{result.error_output}",
+            "That package is faulty. Leave it out, or pin another version.",
+        )

@@ -4,22 +4,22 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from envkit import __version__
 from envkit._base.files import format_size, nearest_existing
-from envkit._base.prefix import SCRIPTS
+from envkit._base.prefix import REQUEST
 from envkit._base.progress import Progress
-from envkit._base.redact import redact
 from envkit._base.settings.cache import Cache
 from envkit._base.settings.settings import Settings
-from envkit._formats.environment_file import environment_yml, requirements_txt
 from envkit._formats.hooks import hook_files
+from envkit._formats.pins import render_pins
 from envkit._inspect.environment import InstalledEnvironment
 from envkit._inspect.system import SearchPaths
 from envkit._inspect.toolkits import usual_trees
 from envkit._install.apply import apply, build_layout
 from envkit._install.toolkit_root import link_toolkit, needs_toolkit_root
+from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import ResolvedEnvironment
-from envkit._model.packages import Lock, PipPackage
+from envkit._model.packages import Extras, Lock, PipPackage, keys_of, name_of
+from envkit._model.requested import Requested
 from envkit._plan.caps import cap_files
 from envkit._solve.engines.embedded import unpacked_folder
 from envkit._solve.engines.uv import Uv
@@ -27,11 +27,6 @@ from envkit._solve.engines.venv import make_venv
 from envkit._solve.solver import Solver
 
 _UNPACKED_PER_BYTE = 2.3  # as for CUDA, cuDNN and the frameworks, which are nearly all of it
-
-
-def pins_file(prefix: Path, lock: Lock) -> Path:
-    """Return where an environment keeps the list of what was installed."""
-    return prefix / SCRIPTS / ("environment.yml" if lock.conda else "requirements.txt")
 
 
 def build(
@@ -48,10 +43,10 @@ def build(
 
     def own_files(installed: InstalledEnvironment) -> dict[Path, bytes]:
         nonlocal environment
-        environment = _as_installed(environment, installed)
+        environment = as_installed(environment, installed)
         return {
             **{prefix / path: content for path, content in environment.caps.items()},
-            **pins(prefix, environment, solver.settings),
+            **records(prefix, environment, solver.settings),
             **hook_files(prefix, manifest),
         }
 
@@ -71,7 +66,7 @@ def build(
     return environment
 
 
-def _as_installed(
+def as_installed(
     environment: ResolvedEnvironment, installed: InstalledEnvironment
 ) -> ResolvedEnvironment:
     """Add what only the installed packages show: pip's choices and the frameworks' limits."""
@@ -90,19 +85,27 @@ def _as_installed(
     return replace(environment, caps=cap_files(plan, requirements))
 
 
-def pins(prefix: Path, resolved: ResolvedEnvironment, settings: Settings) -> dict[Path, bytes]:
-    """Return the file that lists what was installed, by its path."""
-    if resolved.lock.conda:
-        text = environment_yml(
-            resolved.lock,
-            name=prefix.name,
-            channels=settings.channels,
-            reasons=resolved.plan.reasons,
-            header=f"What envkit {__version__} installed. `envkit export` makes files to share.",
-        )
-    else:
-        text = redact(requirements_txt(resolved.lock.pip))
-    return {pins_file(prefix, resolved.lock): text.encode()}
+def records(prefix: Path, resolved: ResolvedEnvironment, settings: Settings) -> dict[Path, bytes]:
+    """Return the files that say what was asked for and what was installed, by their paths."""
+    files = render_pins(prefix, resolved.lock, settings.channels, resolved.plan.reasons)
+    if resolved.is_copy:  # an export does not say what was asked for
+        return files
+    return files | {prefix / REQUEST: requested_in(resolved).to_json().encode()}
+
+
+def requested_in(resolved: ResolvedEnvironment) -> Requested:
+    """Return the record of what a new environment was asked for."""
+    plan, catalog = resolved.plan, bundled_catalog()
+    named = keys_of(plan.extras)
+    # A plan has CuPy's build for its CUDA in place of `cupy`, which suits any later stack too.
+    companions = (catalog.companion_named(name) for name in sorted(plan.stack.request.companions))
+    pip = [
+        *(spec for spec in plan.extras.pip if name_of(spec) in resolved.lock.by_key),
+        *(one.name for one in companions if one and one.distributions and one.name not in named),
+    ]
+    packages = Extras(conda=plan.extras.conda, pip=tuple(pip))
+    requested = Requested(packages=packages).for_machine(plan.stack.machine)
+    return requested.with_installed(resolved.lock.by_key)
 
 
 def disk_space_warning(prefix: Path, lock: Lock, cache: Cache) -> str | None:

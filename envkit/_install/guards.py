@@ -1,4 +1,4 @@
-"""What `remove` and `--force` must never delete."""
+"""What `remove` and `--force` must never delete, and what cannot be changed."""
 
 import os
 import re
@@ -28,6 +28,14 @@ def check_deletable(
     if refusal:
         reason, next_step = refusal
         raise EnvkitError(f"envkit will not delete {prefix}: {reason}.", next_step)
+
+
+def require_writable(prefix: Path) -> None:
+    if not os.access(prefix, os.W_OK):
+        raise EnvkitError(
+            f"You cannot write to {prefix}.",
+            "Ask its owner to run the command, or build your own with `envkit create`.",
+        )
 
 
 def _other_files(prefix: Path, project: Path | None) -> tuple[str, str] | None:

@@ -19,21 +19,24 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, exclusive_lock, file_digest, write_file
-from envkit._base.prefix import CONSTRAINTS
+from envkit._base.prefix import CONSTRAINTS, REPAIR_JOURNAL
 from envkit._install.later_changes import require_undoable, without_caps_setting, without_lines
 from envkit._install.undo_record import FileChange, PackageChange, UndoRecord, read_record
 
-_FOLDER = ".envkit-undo"
 _KEPT_SUFFIX = ".before-undo"
 _PIP_SETTINGS = ("pip.conf", "pip.ini")
 
 
-class Journal:
-    """The numbered repairs of one environment, of which the last can be rolled back."""
+class Busy(EnvkitError):
+    """Another process holds the journal's lock."""
 
-    def __init__(self, prefix: Path) -> None:
+
+class Journal:
+    """The numbered changes to one environment, of which the last can be rolled back."""
+
+    def __init__(self, prefix: Path, folder: str = REPAIR_JOURNAL) -> None:
         self._prefix = prefix
-        self._root = prefix / _FOLDER
+        self._root = prefix / folder
 
     @property
     def count(self) -> int:
@@ -54,7 +57,7 @@ class Journal:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         self.require_inside([self._root / "lock"])
-        busy = EnvkitError(f"Another envkit is repairing {self._prefix}.", "Wait for it to finish.")
+        busy = Busy(f"Another envkit is changing {self._prefix}.", "Wait for it to finish.")
         with exclusive_lock(self._root, busy):
             try:
                 yield
@@ -77,7 +80,7 @@ class Journal:
         for folder in {path.parent for path in paths}:
             if not self._is_inside(folder):
                 raise EnvkitError(
-                    f"{folder} leads out of the environment, to {folder.resolve()}, and `fix` "
+                    f"{folder} leads out of the environment, to {folder.resolve()}, and envkit "
                     "writes only inside it.",
                     "Replace the link with a real folder, or build a new environment.",
                 )
@@ -207,10 +210,10 @@ class Journal:
         return path.relative_to(self._prefix).as_posix()
 
     def _prune(self, folders: Iterable[Path]) -> None:
-        """Delete empty folders in site-packages, which Python would import as packages."""
+        """Delete the folders that are now empty, which Python would import as packages."""
         for folder in sorted(set(folders), reverse=True):
             with contextlib.suppress(OSError):
-                while "site-packages" in folder.relative_to(self._prefix).parent.parts:
+                while folder.name != "site-packages" and self._prefix in folder.parent.parents:
                     folder.rmdir()
                     folder = folder.parent
 

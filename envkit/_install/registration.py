@@ -7,19 +7,23 @@ import os
 import re
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock
 from jupyter_core.paths import jupyter_data_dir
 
 from envkit._base.files import delete_tree, write_file
-from envkit._base.prefix import path_entries, python_of
+from envkit._base.prefix import is_conda_environment, path_entries, python_of
 from envkit._base.settings.conda import CondaSettings
 
 
 def known_environments(conda: CondaSettings) -> list[Path]:
-    """Return the environments that conda lists, and those that are active."""
+    """Return the environments that conda or envkit lists, and those that are active."""
     paths = [Path(text) for name in ("CONDA_PREFIX", "VIRTUAL_ENV") if (text := os.getenv(name))]
-    with contextlib.suppress(OSError):
-        paths += [Path(os.fsdecode(line)) for line in _registry().read_bytes().splitlines() if line]
+    for registry in _registries():
+        with contextlib.suppress(OSError):
+            paths += [
+                Path(os.fsdecode(line)) for line in registry.read_bytes().splitlines() if line
+            ]
     for folder in conda.envs_dirs:
         with contextlib.suppress(OSError):
             paths += sorted(folder.iterdir())
@@ -27,8 +31,14 @@ def known_environments(conda: CondaSettings) -> list[Path]:
 
 
 def set_registered(prefix: Path, registered: bool) -> None:
-    """Add an environment to conda's list, or take it off."""
-    path = _registry()
+    """Add an environment to conda's list, or a virtual one to envkit's, or take it off."""
+    condas, own = _registries()
+    is_conda = is_conda_environment(prefix)
+    _set_listed(condas, prefix, registered and is_conda)
+    _set_listed(own, prefix, registered and not is_conda)
+
+
+def _set_listed(path: Path, prefix: Path, registered: bool) -> None:
     entry = os.fsencode(prefix)
     # As for conda, a read-only home is no reason to fail.
     with contextlib.suppress(OSError):
@@ -41,8 +51,9 @@ def set_registered(prefix: Path, registered: bool) -> None:
                 write_file(path, b"".join(line + os.linesep.encode() for line in new))
 
 
-def _registry() -> Path:
-    return (Path.home() / ".conda" / "environments.txt").resolve()
+def _registries() -> tuple[Path, Path]:
+    own = platformdirs.user_state_path("envkit", appauthor=False)
+    return (Path.home() / ".conda" / "environments.txt").resolve(), own / "environments.txt"
 
 
 def register_kernel(prefix: Path) -> str:
@@ -63,6 +74,16 @@ def register_kernel(prefix: Path) -> str:
     }
     write_file(folder / "kernel.json", json.dumps(kernel, indent=2) + "\n")
     return folder.name
+
+
+def follow_move(old: Path, new: Path) -> None:
+    """Register an environment at its new place. Unless it is a copy, its kernel goes with it."""
+    set_registered(new, True)
+    if not old.exists():
+        set_registered(old, False)
+        if any(_runs_in(folder, old) for folder in _kernels().glob("*")):
+            remove_kernels(old)
+            register_kernel(new)
 
 
 def remove_kernels(prefix: Path) -> None:

@@ -12,12 +12,12 @@ FORMAT = 1
 
 @dataclass(frozen=True, kw_only=True)
 class PackageChange:
-    """A package that a repair adds, or moves to another version."""
+    """A package that is added, removed, or moved to another version."""
 
     name: str
     source: Literal["conda", "pip"]
     before: str | None
-    after: str
+    after: str | None  # a repair always has one
     reason: str
 
 

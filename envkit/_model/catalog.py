@@ -21,6 +21,11 @@ from envkit._model.releases import Build, CudnnBuild, Framework, Recipe, Release
 
 BUILD_SUFFIX = "-build"
 _NAME = re.compile(r"(?P<stem>[a-z]+)(?P<version>\d+\.\d+(?P<patch>(\.\d+)+(\.post\d+)?)?)?-gpu")
+# As pip, conda and people write a release: `tensorflow==2.9`, `pytorch=2.5.1` or `pytorch2.5`.
+_OTHER_SPELLING = re.compile(
+    r"(?P<name>[a-z]+)(-gpu)?\s*((?P<operator>==?)|-)?\s*"
+    r"((?P<version>\d+\.\d+(\.\d+)*(\.post\d+)?)(\.\*)?(-gpu)?)?"
+)
 _OTHER_FILES = (
     "companions.yaml",
     "cuda.yaml",
@@ -76,7 +81,24 @@ class Catalog:
     def is_recipe_name(self, text: str) -> bool:
         """Return whether a word is meant for a recipe and not a package, even if mistyped."""
         stems = "|".join(framework.recipe for framework in self.frameworks.values())
-        return bool(re.fullmatch(rf"(?i)({stems})(\d+\.\d.*|\d*-gpu)", text))
+        names = "|".join(self._frameworks_by_spelling)
+        return bool(re.fullmatch(rf"(?i)({names})\d+\.\d.*|({stems})\d*-gpu", text))
+
+    def recipe_spelling(self, text: str) -> str:
+        """Return envkit's name for a recipe in another spelling, and any other text as it is."""
+        match = _OTHER_SPELLING.fullmatch(text.strip().lower())
+        framework = match and self._frameworks_by_spelling.get(match["name"])
+        if not (match and framework) or (match["operator"] and not match["version"]):
+            return text
+        return f"{framework.recipe}{match['version'] or ''}-gpu"
+
+    @functools.cached_property
+    def _frameworks_by_spelling(self) -> dict[str, Framework]:
+        return {
+            name: framework
+            for framework in self.frameworks.values()
+            for name in (framework.recipe, framework.name, framework.title.lower().replace(" ", ""))
+        }
 
     def titles(self, conjunction: str) -> str:
         """Return the frameworks as a phrase, such as "TensorFlow, JAX or PyTorch"."""
@@ -145,7 +167,7 @@ class Catalog:
     def candidates(self, name: str, platform: str) -> list[Recipe]:
         """Return the recipes that a name may mean, newest first: one, or all for `tf-gpu`."""
         found: list[Recipe] = []
-        if match := _NAME.fullmatch(name.lower()):
+        if match := _NAME.fullmatch(self.recipe_spelling(name).lower()):
             pool = self.patches(platform) if match["patch"] else self.recipes(platform)
             found = [
                 recipe

@@ -46,6 +46,11 @@ CUDA_WHEELS = _any_of(r"nvidia-(cu[a-z-]+|nccl|nvjitlink|nvtx)-cu\d+")
 # conda's names for nvcc, which on their own would bring the newest CUDA's.
 NVCC_PACKAGES = _any_of("cuda-nvcc(-impl|-linux-64)? cuda-compiler cudatoolkit-dev nvcc-linux-64")
 COMPILERS = _any_of(f"{NVCC_PACKAGES.pattern} g(cc|xx)(-impl)?(-linux-64)? sysroot-linux-64")
+# The parts of CUDA and the compilers that a stack may consist of, in either half of a lock.
+STACK_PARTS = _any_of(
+    rf"""cudatoolkit cudnn {CUDA_PARTS.pattern} {COMPILERS.pattern} nvidia-cuda-[a-z]+(-cu\d+)?
+    nvidia-(cu(blas|dnn|fft|file|rand|solver|sparse(lt)?)|nccl|nv(jitlink|shmem|tx|vm))(-cu\d+)?"""
+)
 # They belong to the Python installation, so no cutoff date applies to them.
 INSTALLERS = frozenset({"pip", "setuptools", "wheel"})
 WITH_PKG_RESOURCES = "setuptools<82"

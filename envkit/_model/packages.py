@@ -19,6 +19,8 @@ from envkit._base.versions import parse_version
 # had, or an nvcc in any case.
 BuildNeed = Literal["framework", "nvcc-if-any", "nvcc"]
 
+CONDA_KEY = "conda::"
+
 # Where conda-forge's name for a package is not PyPI's.
 _CONDA_NAMES = {
     "build": "python-build",
@@ -70,10 +72,34 @@ class Extras:
     conda: tuple[str, ...] = ()
     pip: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, specs: Mapping[str, str]) -> "Extras":
+        """Sort specs into the two halves by their keys, as `keys_of` gives them."""
+        return cls(
+            conda=tuple(spec for key, spec in specs.items() if key.startswith(CONDA_KEY)),
+            pip=tuple(spec for key, spec in specs.items() if not key.startswith(CONDA_KEY)),
+        )
+
 
 def name_of(spec: str) -> str:
     """Return the normalised name in a conda spec or a pip requirement."""
     return canonicalize_name(re.split(r"[^\w.-]", spec, maxsplit=1)[0])
+
+
+def is_bare_name(spec: str) -> bool:
+    """Return whether a conda spec or a pip requirement takes any version, from the usual place."""
+    return bool(re.fullmatch(r"[\w.-]+", spec))
+
+
+def conda_key(spec: str) -> str:
+    """Return a conda package's key, which tells it from pip's package of the same name."""
+    return f"{CONDA_KEY}{re.split(r'[ =<>!~[]', spec, maxsplit=1)[0].lower()}"
+
+
+def keys_of(extras: Extras) -> dict[str, str]:
+    """Return the specs by their packages' keys. The key of a package of pip's is its name."""
+    conda = {conda_key(spec): spec for spec in extras.conda}
+    return conda | {name_of(spec): spec for spec in extras.pip}
 
 
 @functools.cache
@@ -105,6 +131,10 @@ class CondaPackage:
     @property
     def name(self) -> str:
         return str(self.record["name"])
+
+    @property
+    def key(self) -> str:
+        return conda_key(self.name)
 
     @property
     def version(self) -> str:
@@ -159,12 +189,23 @@ class PipPackage:
     # Only an extension has this. It is built last, against the environment's own framework.
     build_need: BuildNeed | None = None
     is_project: bool = False  # the one that the environment is for, which is installed last of all
+    # Only an installed package has these, which spare the solver a visit to the index.
+    requires: tuple[str, ...] | None = field(default=None, compare=False)
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def pin(self) -> str:
+        """A requirement for its version, from wherever that is to be had."""
+        return f"{self.name}=={self.version}"
 
     @property
     def requirement(self) -> str:
         if self.editable:
             return f"-e {self.url}"
-        return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+        return f"{self.name} @ {self.url}" if self.url else self.pin
 
     @property
     def filename(self) -> str:
@@ -190,6 +231,15 @@ class Lock:
     @property
     def size(self) -> int:
         return sum(package.size for half in (self.conda, self.pip) for package in half)
+
+    @property
+    def by_key(self) -> dict[str, CondaPackage | PipPackage]:
+        return {package.key: package for half in (self.conda, self.pip) for package in half}
+
+    @property
+    def conda_by_pip_name(self) -> dict[str, CondaPackage]:
+        """The Python packages in the conda half, under pip's names."""
+        return {pip_name(one.name): one for one in self.conda if one.is_python_package}
 
     @property
     def extensions(self) -> list[PipPackage]:
@@ -224,9 +274,9 @@ class Lock:
     def python_packages(self) -> dict[str, Version]:
         """The versions of the Python packages in the conda half, under pip's names."""
         return {
-            pip_name(package.name): version
-            for package in self.conda
-            if package.is_python_package and (version := parse_version(package.version))
+            name: version
+            for name, package in self.conda_by_pip_name.items()
+            if (version := parse_version(package.version))
         }
 
     def with_wheels(self, wheels: Iterable[PipPackage]) -> "Lock":

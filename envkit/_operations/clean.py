@@ -55,8 +55,5 @@ def clean(confirm: Callable[[CacheUsage], bool]) -> CacheUsage:
 
 
 def _disk_use(part: Contents) -> tuple[int, int]:
-    sizes = [
-        disk_use(path) if path.is_dir() and not path.is_symlink() else (path.lstat().st_size,) * 2
-        for path in part.ours
-    ]
+    sizes = [*map(disk_use, part.ours)]
     return sum(total for total, _ in sizes), sum(unshared for _, unshared in sizes)

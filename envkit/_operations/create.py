@@ -14,6 +14,7 @@ from envkit._base.settings.settings import Settings
 from envkit._inspect import locate
 from envkit._install import transaction
 from envkit._install.build import build, disk_space_warning
+from envkit._install.bytecode import provide_bytecode
 from envkit._install.guards import check_deletable
 from envkit._install.registration import register_kernel, set_registered
 from envkit._install.smoke_test import SmokeTestError, check_build_prefix, smoke_test
@@ -22,6 +23,7 @@ from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform, platforms
 from envkit._operations.request import EnvironmentRequest
 from envkit._operations.resolve import prepare
+from envkit._operations.verify.imports import check_imports, modules_to_import
 from envkit._operations.verify.result import ImportCheck, ProjectImports, Verification
 from envkit._plan.reasons import warnings
 from envkit._solve.solver import Solver
@@ -124,7 +126,7 @@ def create(
             checked = _smoke_test(prefix, environment, progress)
         change.commit()
 
-    set_registered(prefix, bool(environment.lock.conda) and settings.conda.registers_envs)
+    set_registered(prefix, settings.conda.registers_envs)
     kernel = register_kernel(prefix) if options.kernel else None
     created = CreateResult(prefix=prefix, environment=environment, checked=checked, kernel=kernel)
     if environment.lock.built_last:
@@ -134,9 +136,9 @@ def create(
             environment, builds = build_extensions(prefix, environment, solver, progress)
         created = replace(created, environment=environment, extensions=builds)
     stack = environment.stack
+    with progress.working("Compiling bytecode"):
+        provide_bytecode(prefix, modules_to_import(prefix, environment), settings.cache)
     if options.check_imports:
-        from envkit._operations.verify.imports import check_imports  # slow to import
-
         with progress.working("Importing"):
             created = replace(
                 created, imports=check_imports(prefix, environment, options.time_limit)

@@ -1,15 +1,59 @@
-"""`run`, `shell` and `remove`: using an environment, and deleting one."""
+"""`envs`, `run`, `shell` and `remove`: finding an environment, using it, and deleting it."""
 
+import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from envkit._base.prefix import was_interrupted
-from envkit._base.settings.conda import read_conda_settings
+from envkit._base.errors import EnvkitError
+from envkit._base.files import disk_use
+from envkit._base.prefix import CHANGE_JOURNAL, was_interrupted
+from envkit._base.settings.conda import CondaSettings, read_conda_settings
 from envkit._inspect import locate
 from envkit._install import transaction
 from envkit._install.launch import run_activated
-from envkit._install.registration import remove_kernels, set_registered
+from envkit._install.registration import known_environments, remove_kernels, set_registered
 from envkit._install.shell import open_shell
+
+_NOT_ITS_OWN = ("envs", "pkgs", "envkit-cache")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedEnvironment:
+    """One of the user's environments."""
+
+    name: str | None  # for `-n`, if it is in one of conda's folders
+    prefix: Path
+    recipe: str | None
+    size: int
+
+
+def list_environments() -> list[ListedEnvironment]:
+    """Return the environments that conda or envkit knows of, whoever made them."""
+    from envkit._model.environment import read_manifest  # slow to import, and `run` needs none
+
+    conda, listed = read_conda_settings(), []
+    for prefix, name in locate.named(conda, known_environments(conda)).items():
+        recipe = None
+        with contextlib.suppress(EnvkitError):  # `doctor` says what is wrong with it
+            recipe = manifest.recipe if (manifest := read_manifest(prefix)) else None
+        # conda's base also holds the other environments, and the caches.
+        parts = (path for path in prefix.iterdir() if path.name not in _NOT_ITS_OWN)
+        size = sum(disk_use(path)[0] for path in parts)
+        listed.append(ListedEnvironment(name=name, prefix=prefix, recipe=recipe, size=size))
+    return sorted(listed, key=lambda one: (one.name is None, one.name or "", one.prefix))
+
+
+def open_environment(conda: CondaSettings, name: str | None, path: str | None) -> Path:
+    """Return the environment that the flags name, once any killed change to it is taken back."""
+    prefix = locate.existing_prefix(conda, name, path)
+    if (prefix / CHANGE_JOURNAL).exists():
+        # These are slow to import.
+        from envkit._base.progress import Progress
+        from envkit._install.all_or_nothing import restore_after_kill
+
+        restore_after_kill(prefix, Progress())
+    return prefix
 
 
 def run(prefix: Path, command: Sequence[str]) -> int:

@@ -8,11 +8,11 @@ from pathlib import Path
 from envkit._base.errors import UsageError
 from envkit._base.prefix import is_safe_name
 from envkit._base.progress import Progress
-from envkit._formats.export import names, write
-from envkit._inspect.locate import existing_prefix
+from envkit._formats.export import container, names, write
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.environment import ResolvedEnvironment
 from envkit._model.stack import StackRequest
+from envkit._operations.environments import open_environment
 from envkit._operations.installed import Warn, resolve_installed
 from envkit._operations.request import EnvironmentRequest, require_supported
 from envkit._operations.resolve import prepare
@@ -29,6 +29,7 @@ class ExportOptions:
     name: str | None = None
     prefix: str | None = None
     platforms: Sequence[str] = ()  # besides the environment's own
+    container: bool = False
     force: bool = False
 
 
@@ -59,13 +60,22 @@ def export(
                 further[platform] = solve_for_platform(main, stack, solver)
 
     by_file = {names.environment_file(platform): solved for platform, solved in further.items()}
+    environments = {names.MAIN_FILE: main, **by_file}
+    in_image = container.choose(environments.values()) if options.container else None
     files: dict[str, bytes] = {}
-    for file, environment in {names.MAIN_FILE: main, **by_file}.items():
-        files |= write.render(
+    for file, environment in environments.items():
+        own = write.render(
             environment, name=name, file=file, folder=folder, settings=settings, warn=warned.append
         )
+        if environment is in_image:
+            own |= container.render(
+                environment, own, name=name, folder=folder, settings=settings, warn=warned.append
+            )
+        files |= own
     for stale in write.write_export(folder, files, options.force):
         warned.append(f"{stale} and that platform's other files are from an earlier export.")
+    if not options.container and container.is_in(folder):
+        warned.append("The container's files are from an earlier export. Add `--container`.")
     return ExportResult(
         folder=folder,
         files=sorted(files),
@@ -113,7 +123,7 @@ def _from_environment(
         raise UsageError(
             "An environment is exported as it is.", "Leave out `--python`, `--cuda` and `--tested`."
         )
-    prefix = existing_prefix(solver.settings.conda, options.name, options.prefix)
+    prefix = open_environment(solver.settings.conda, options.name, options.prefix)
     # A project's `.venv` is better known by the project's name.
     is_hidden = prefix.name.startswith(".") and prefix.parent != Path.home()
     name = re.sub(r"[^\w.-]+", "-", (prefix.parent if is_hidden else prefix).name).strip(".-")

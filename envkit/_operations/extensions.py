@@ -13,7 +13,7 @@ from envkit._base.findings import Finding
 from envkit._base.progress import Progress, Silent
 from envkit._base.text import text_or_empty
 from envkit._inspect.environment import inspect
-from envkit._install.build import pins
+from envkit._install.build import records
 from envkit._install.extensions import BuildFailed, InstalledExtension, install_extension
 from envkit._model.environment import ResolvedEnvironment
 from envkit._model.modules import known_modules
@@ -62,7 +62,7 @@ def build_extensions(
             builds.append(
                 ExtensionBuild(done.package.name, "built" if is_built else "cached", done.log)
             )
-    write_files(pins(prefix, environment, solver.settings))
+    write_files(records(prefix, environment, solver.settings))
     return environment, builds
 
 

@@ -1,6 +1,5 @@
 """`fix`: carry out a repair, or undo the last one."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,9 @@ from envkit._diagnose.doctor.checks.extensions import StaleExtension
 from envkit._inspect.environment import InstalledEnvironment
 from envkit._inspect.system import SearchPaths
 from envkit._install.apply import UndoableChange, apply, roll_back_unfinished
+from envkit._install.guards import require_writable
 from envkit._install.journal import Journal
+from envkit._install.registration import follow_move
 from envkit._install.undo_record import PackageChange, UndoRecord
 from envkit._model.machine import Machine
 from envkit._model.packages import Lock
@@ -38,7 +39,7 @@ class FixResult:
 
     plan: RepairPlan
     changed: bool
-    undo_steps: int  # the compilers are one, and each rebuild is another
+    undo_steps: int  # relocating is one, the packages are another, and so is each rebuild
     findings: list[Finding]
 
 
@@ -72,6 +73,17 @@ def fix(
         with journal.locked():
             if journal.count != count:
                 raise _concurrent_change_error(prefix)
+            if plan.relocated:  # on its own, since the packages that follow replace some files
+                moving = UndoableChange(journal=journal, packages=())
+                nothing = Lock(platform=plan.environment.platform)
+                apply(
+                    prefix,
+                    nothing,
+                    solver,
+                    progress,
+                    files=lambda _: plan.relocated,
+                    undoable=moving,
+                )
             change = UndoableChange(
                 journal=journal,
                 packages=plan.packages,
@@ -84,12 +96,14 @@ def fix(
                     plan.lock,
                     solver,
                     progress,
-                    files=lambda _: plan.files,
+                    files=lambda _: {**plan.files, **plan.records},
                     compilers=plan.compilers,
                     undoable=change,
                 )
             for stale in plan.rebuilds:
                 failures += _rebuild(stale, plan.environment, journal, solver, progress)
+        if plan.moved_from and solver.settings.conda.registers_envs:
+            follow_move(plan.moved_from, prefix)
     findings = [*failures, *doctor(prefix, machine, search).findings]
     return FixResult(
         plan=plan, changed=changed, undo_steps=journal.count - count, findings=findings
@@ -120,7 +134,7 @@ def _rebuild(
         rebuilt = PackageChange(
             name=source.name, source="pip", before=version, after=version, reason=stale.reason
         )
-        change = UndoableChange(journal=journal, packages=[rebuilt], appended={})
+        change = UndoableChange(journal=journal, packages=[rebuilt])
         lock = Lock(platform=environment.platform, pip=(source,))
         apply(prefix, lock, solver, progress, files=lambda _: {}, undoable=change)
     except EnvkitError as error:
@@ -129,7 +143,7 @@ def _rebuild(
 
 
 def _require_repairable(plan: RepairPlan) -> None:
-    _require_writable(plan.environment.prefix)
+    require_writable(plan.environment.prefix)
     if plan.environment.platform != host_platform():
         raise UsageError(
             f"An environment for {plan.environment.platform} cannot be repaired from "
@@ -148,7 +162,7 @@ def undo(prefix: Path, *, dry_run: bool = False) -> UndoResult | None:
     journal.require_undoable()
     if dry_run:
         return UndoResult(record)
-    _require_writable(prefix)
+    require_writable(prefix)
     with journal.locked(), uninterrupted():
         if journal.last() != record:
             raise _concurrent_change_error(prefix)
@@ -159,11 +173,3 @@ def undo(prefix: Path, *, dry_run: bool = False) -> UndoResult | None:
 
 def _concurrent_change_error(prefix: Path) -> EnvkitError:
     return EnvkitError(f"Another envkit has just changed {prefix}.", "Run the command again.")
-
-
-def _require_writable(prefix: Path) -> None:
-    if not os.access(prefix, os.W_OK):
-        raise EnvkitError(
-            f"You cannot write to {prefix}.",
-            "Ask its owner to run the command, or build your own with `envkit create`.",
-        )

@@ -10,14 +10,13 @@ from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
 from envkit._base.files import local_path
-from envkit._base.prefix import CONSTRAINTS, LAYOUT, PINNED, bin_of, python_of, site_packages_of
+from envkit._base.prefix import CONSTRAINTS, LAYOUT, PINNED, bin_of, python_of
 from envkit._base.text import text_or_empty
 from envkit._base.versions import minor_of
-from envkit._formats.export import sources
-from envkit._inspect.environment import InstalledEnvironment, InstalledPackage, inspect
+from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.extensions import extension_binaries, is_built_by_envkit
+from envkit._inspect.graph import installed_lock
 from envkit._inspect.ownership import Ownership
-from envkit._model import package_names
 from envkit._model.catalog import Catalog
 from envkit._model.environment import Manifest, Plan, ResolvedEnvironment
 from envkit._model.machine import Machine
@@ -44,7 +43,8 @@ def resolve_installed(
 ) -> ResolvedEnvironment:
     """Lock an environment's packages as they are, and warn of what an export cannot carry."""
     environment = inspect(prefix)
-    conda = [record.package for _, record in sorted(environment.conda.items())]
+    installed = installed_lock(environment)
+    conda = [*installed.conda]
     subdirs = sorted({str(package.record.get("subdir")) for package in conda} & {*platforms()})
     platform = next(iter(subdirs), host_platform())
     if without_url := [package.name for package in conda if not package.record.get("url")]:
@@ -52,12 +52,7 @@ def resolve_installed(
             f"conda has no record of where {', '.join(without_url)} came from.",
             "Reinstall them with `conda install --force-reinstall`.",
         )
-    pip = [
-        _as_locked(found)
-        for found in environment.pip_packages
-        if found.name != package_names.HOOKS_DISTRIBUTION
-    ]
-    pip += sources.developed_packages(site_packages_of(prefix))
+    pip = [with_build_need(package, environment) for package in installed.pip]
 
     if not conda:
         conda = _python_for_venv(prefix, platform, pip, solver)
@@ -90,10 +85,11 @@ def resolve_installed(
     )
 
 
-def _as_locked(found: InstalledPackage) -> PipPackage:
-    """Return a package with its origin. One that was compiled here must be compiled again."""
-    package = PipPackage(name=found.name, version=found.stated_version)
-    package = sources.with_origin(package, found.metadata)
+def with_build_need(package: PipPackage, environment: InstalledEnvironment) -> PipPackage:
+    """Mark an installed package that was compiled here, and so must be compiled again."""
+    found = environment.packages.get(package.name)
+    if not (found and package.version):
+        return package
     # A local version from an index is a maker's build, of which there may be no source.
     is_prebuilt = package.filename.endswith(".whl") or (found.version.local and not package.url)
     folder = local_path(package.url) if package.editable else None

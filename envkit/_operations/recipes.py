@@ -52,12 +52,14 @@ def show(
 
         return ShownStack(source_build_stack(recipe, machine, request, search), [])
     catalog = bundled_catalog()
-    others: Sequence[select.Choice] = ()
-    if packages:
-        from envkit._plan.arguments import parse_additions  # slow to import
+    if packages or not catalog.is_recipe_name(recipe):
+        from envkit._plan.arguments import parse_additions, parse_main  # slow to import
 
-        main = catalog.candidates(recipe, machine.platform)[0].release.framework
-        additions = parse_additions(catalog, packages, main, machine.platform)
-        others, request = additions.frameworks, replace(request, companions=additions.companions)
-    stack = select.select_stack(catalog, recipe, machine, request, others)
+        main = parse_main(catalog, recipe, machine.platform)
+        additions = parse_additions(catalog, packages, main.framework, machine.platform)
+        choices = [main, *additions.frameworks]
+        request = replace(request, companions=additions.companions)
+        stack = next(select.candidate_stacks(catalog, choices, machine, request))
+    else:
+        stack = select.select_stack(catalog, recipe, machine, request)
     return ShownStack(stack, select.next_steps(catalog, stack) if stack.problems else [])

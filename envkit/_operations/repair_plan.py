@@ -1,15 +1,18 @@
 """Planning a repair in full, before anything is changed."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
+from envkit._base.files import differing
 from envkit._base.prefix import CONSTRAINTS
 from envkit._base.progress import Progress
+from envkit._base.settings.settings import Settings
 from envkit._diagnose.doctor.checks.extensions import StaleExtension
+from envkit._diagnose.doctor.checks.records import moved_from, unpinned_changes
 from envkit._diagnose.doctor.examination import Examination
 from envkit._diagnose.doctor.examine import examine
 from envkit._diagnose.doctor.remedies import (
@@ -19,7 +22,8 @@ from envkit._diagnose.doctor.remedies import (
     first_manifest,
     limit_lines,
 )
-from envkit._formats.hooks import hook_files
+from envkit._formats.hooks import hook_files, hook_script
+from envkit._formats.pins import read_pins
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.system import SearchPaths
 from envkit._install.undo_record import PackageChange
@@ -28,6 +32,7 @@ from envkit._model.environment import Manifest
 from envkit._model.machine import Machine
 from envkit._model.packages import Lock, Pin, name_of
 from envkit._model.stack import OLDEST_PYTHON, Compilers
+from envkit._operations.change.current import read_current
 from envkit._operations.repair_compilers import plan_compilers
 from envkit._operations.repair_solve import companion_pins, solve_repair
 from envkit._solve.solver import Solver
@@ -41,6 +46,9 @@ class RepairPlan:
 
     environment: InstalledEnvironment
     files: Mapping[Path, bytes]  # only those that differ
+    records: Mapping[Path, bytes]  # the pins and the request record, if they are to be renewed
+    moved_from: Path | None
+    relocated: Mapping[Path, bytes]  # the files that name that folder, as they are to be
     appended: Mapping[Path, str]
     links: tuple[str, ...]  # files that the layout is newly given
     left_out: tuple[str, ...]
@@ -53,13 +61,13 @@ class RepairPlan:
 
     @property
     def installs(self) -> bool:
-        """Whether it changes anything before the rebuilds."""
+        """Whether it changes anything after relocating, and before the rebuilds."""
         changes = self.files, self.appended, self.packages, self.displaced, self.compilers
-        return any(changes)
+        return any((*changes, self.records))
 
     @property
     def is_empty(self) -> bool:
-        return not (self.installs or self.rebuilds)
+        return not (self.relocated or self.installs or self.rebuilds)
 
 
 def plan_repair(
@@ -96,10 +104,13 @@ def plan_repair(
         for found in remedies.companions
         if found.suitable and found.suitable.dist != found.package.name
     ]
-    files = hook_files(prefix, manifest)
+    old_prefix = moved_from(environment)
     return RepairPlan(
         environment=environment,
-        files={path: text for path, text in files.items() if _read(path) != text},
+        files=differing(hook_files(prefix, manifest)),
+        records=_records(environment, lock, displaced, settings),
+        moved_from=old_prefix,
+        relocated=_relocated(prefix, old_prefix) if old_prefix else {},
         # Once they are there, the limits are the user's to lift.
         appended={} if before.manifest and (prefix / CONSTRAINTS).exists() else limit_lines(after),
         links=tuple(
@@ -170,8 +181,33 @@ def _package_changes(
         )
 
 
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def _records(
+    environment: InstalledEnvironment,
+    lock: Lock,
+    displaced: Sequence[InstalledPackage],
+    settings: Settings,
+) -> dict[Path, bytes]:
+    """Return the pins for after the repair, if the environment has any and they would be untrue."""
+    pins = read_pins(environment.prefix)
+    if not (pins and (lock.by_key or displaced or unpinned_changes(environment, pins))):
+        return {}
+    current, going = read_current(environment.prefix), {package.name for package in displaced}
+    after = current.lock.updated_by(lock)
+    after = replace(after, pip=tuple(one for one in after.pip if one.name not in going))
+    requested = current.requested.with_installed(lock.by_key.keys() - current.foreign)
+    return current.records(after, requested, settings)
+
+
+def _relocated(prefix: Path, old_prefix: Path) -> dict[Path, bytes]:
+    try:
+        changed = hook_script("relocate.py")["changed_files"](str(prefix), str(old_prefix))
+        return {Path(path): content for path, content in changed}
+    except ValueError as error:
+        raise EnvkitError(
+            f"The environment cannot be made to work from {prefix}: {error}.",
+            f"Move it back to {old_prefix}, or to a short and plain path, and run this again.",
+            "environment-moved",
+        ) from error
 
 
 def _user_site_dependencies(examination: Examination) -> list[Pin]:

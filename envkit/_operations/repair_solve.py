@@ -101,13 +101,9 @@ def _solve_wheels(
     while True:
         staying = [package for name, package in installed.items() if name not in moving]
         pinned = tuple(PipPackage(name=kept.name, version=str(kept.version)) for kept in staying)
-        lock = solver.solve(
-            replace(
-                request,
-                pip=Specs(required=[*moving.values()], constraints=limits),
-                installed=Lock(platform=request.platform, pip=pinned),
-            )
-        )
+        in_place = Lock(platform=request.platform, pip=pinned)
+        specs = Specs(required=[*moving.values()], constraints=limits)
+        lock = solver.solve(replace(request, pip=specs, installed=in_place)).without(in_place)
         versions = {wheel.name: Version(wheel.version or "0") for wheel in lock.pip}
         # A package that needs what is being replaced goes back to a version that does not.
         broken = [
@@ -153,13 +149,9 @@ def _solve_conda(
     # cuda-version only labels the toolkit, and so may go down with it.
     packages = [record.package for record in staying]
     floors = [f"{old.name} >={old.version}" for old in packages if old.name != "cuda-version"]
-    lock = solver.solve(
-        replace(
-            request,
-            conda=Specs(required=[pin.spec for pin in wanted], constraints=[*dependents, *floors]),
-            installed=Lock(platform=request.platform, conda=tuple(packages)),
-        )
-    )
+    in_place = Lock(platform=request.platform, conda=tuple(packages))
+    specs = Specs(required=[pin.spec for pin in wanted], constraints=[*dependents, *floors])
+    lock = solver.solve(replace(request, conda=specs, installed=in_place)).without(in_place)
 
     def is_in_place(new: CondaPackage) -> bool:
         old = environment.conda.get(new.name)

@@ -20,7 +20,7 @@ from envkit._plan.select import can_be_forced, refusal
 
 @dataclass(frozen=True, kw_only=True)
 class EnvironmentRequest:
-    """What `create` or `export` is asked to resolve."""
+    """What `create`, `export` or a change is asked to resolve."""
 
     machine: Machine
     recipe: str | None = None
@@ -31,6 +31,7 @@ class EnvironmentRequest:
     search: SearchPaths = field(default_factory=SearchPaths)
     allow_unsupported: bool = False
     confirm: Callable[[str], bool] = lambda question: False
+    command: str = "envkit create"  # with which advice names another recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ def require_supported(stack: Stack, request: EnvironmentRequest) -> None:
     """Refuse a stack that cannot use the GPU, unless the request allows that."""
     catalog = bundled_catalog()
     if stack.problems and not (request.allow_unsupported and can_be_forced(catalog, stack)):
-        raise refusal(catalog, stack)
+        raise refusal(catalog, stack, request.command)
 
 
 def checked_plan(

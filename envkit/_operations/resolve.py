@@ -26,11 +26,11 @@ from envkit._operations.request import (
     require_supported,
     where_to_get_cuda,
 )
-from envkit._plan.arguments import names_nvcc, parse_additions, parse_extras
+from envkit._plan.arguments import names_nvcc, parse_additions, parse_extras, parse_main
 from envkit._plan.arrivals import left_on_the_cpu
 from envkit._plan.identify import identify
 from envkit._plan.packages import resolved_environment
-from envkit._plan.select import Choice, candidate_stacks
+from envkit._plan.select import candidate_stacks
 from envkit._plan.source_build import (
     check_buildable,
     choose_build_stack,
@@ -97,7 +97,7 @@ def _solve_plan(plan: Plan, solver: Solver) -> ResolvedEnvironment:
 
 def _from_recipe(request: EnvironmentRequest, recipe: str, solver: Solver) -> PendingEnvironment:
     catalog, machine = bundled_catalog(), request.machine
-    main = Choice(tuple(catalog.candidates(recipe, machine.platform)))
+    main = parse_main(catalog, recipe, machine.platform)
     additions = parse_additions(catalog, request.packages, main.framework, machine.platform)
     extras = additions.extras
 
@@ -133,7 +133,9 @@ def _from_recipe(request: EnvironmentRequest, recipe: str, solver: Solver) -> Pe
     wanted = Wanted(additions.frameworks, additions.companions)
     stack = next(stacks_for(wanted))
     checked_plan(stack, extras, request, solver.settings)
-    return PendingEnvironment(default_name=recipe.lower(), stack=stack, solve=solve)
+    name = catalog.recipe_spelling(recipe)
+    name = name if catalog.is_recipe_name(name) else stack.recipe.name
+    return PendingEnvironment(default_name=name, stack=stack, solve=solve)
 
 
 def _from_build_recipe(

@@ -201,7 +201,7 @@ def _recipe_and_packages(request: EnvironmentRequest) -> tuple[str | None, Seque
     """Split the positional arguments. With `-f`, the first may be a package and not a recipe."""
     first = request.recipe
     if first is None or bundled_catalog().is_recipe_name(first):
-        return first, request.packages
+        return first and bundled_catalog().recipe_spelling(first), request.packages
     return None, [first, *request.packages]
 
 

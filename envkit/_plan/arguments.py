@@ -28,6 +28,15 @@ class Additions:
     extras: Extras  # every package but the frameworks that the stack will hold
 
 
+def parse_main(catalog: Catalog, argument: str, platform: str) -> Choice:
+    """Parse a command's first recipe, which may also be a requirement such as `torch<2.5`."""
+    is_recipe = catalog.is_recipe_name(catalog.recipe_spelling(argument))
+    requirement = None if is_recipe else _as_requirement(argument)
+    if requirement and (choice := _choice_for(catalog, requirement, (), platform)):
+        return Choice(choice.recipes)
+    return Choice(tuple(catalog.candidates(argument, platform)))
+
+
 def parse_additions(
     catalog: Catalog, arguments: Sequence[str], main: Framework | None, platform: str
 ) -> Additions:

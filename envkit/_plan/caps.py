@@ -65,3 +65,14 @@ def format_pins(pins: Iterable[Pin]) -> str:
         text += f"{pin.spec}\n" if pin.reason == last_reason else f"# {pin.reason}\n{pin.spec}\n"
         last_reason = pin.reason
     return text
+
+
+def parse_pins(text: str, default_reason: str) -> list[Pin]:
+    """Read such a file back. A pin's reason is the last comment above it."""
+    pins, reason = [], default_reason
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("#"):
+            reason = line.lstrip("# ")
+        elif line:
+            pins.append(Pin(line.partition(" #")[0].strip(), reason))
+    return pins

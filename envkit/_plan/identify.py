@@ -16,12 +16,22 @@ from envkit._plan.sharing import conflict
 from envkit._plan.stack import toolkit_at
 
 
-def identify(catalog: Catalog, lock: Lock, machine: Machine, recipe: str | None) -> Stack:
-    """Return a lock's stack, which has no recipes unless the data describes one of its wheels."""
-    python = minor_of(_locked(lock, "python") or OLDEST_PYTHON)
+def identify(
+    catalog: Catalog,
+    lock: Lock,
+    machine: Machine,
+    recipe: str | None,
+    python: Version | None = None,
+) -> Stack:
+    """Return a lock's stack, which has no recipes unless the data describes one of its wheels.
+
+    `python` is for a virtual environment, whose lock has none.
+    """
+    known_python = _locked(lock, "python") or python
+    python = minor_of(known_python or OLDEST_PYTHON)
     stack = Stack(recipes=(), machine=machine, request=StackRequest(python=python), python=python)
     known = [*_known_recipes(catalog, lock, recipe)]
-    if not (known and known[0].release.build.cuda and _locked(lock, "python")):
+    if not (known and known[0].release.build.cuda and known_python):
         return stack
     main, built = known[0], catalog.toolkits[known[0].release.build.cuda]
     recipes = (main, *(other for other in known[1:] if _shares_the_gpu(catalog, other, main, lock)))

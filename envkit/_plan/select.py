@@ -19,6 +19,8 @@ from envkit._plan.fit import toolkit_warnings
 from envkit._plan.sharing import accepts_cudnn, conflict, same_library_names
 from envkit._plan.stack import choose_stack, shared_stack
 
+_CREATE = "envkit create"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -117,22 +119,22 @@ def can_be_forced(catalog: Catalog, stack: Stack) -> bool:
     return bool(stack.pythons) and not (is_forbidden or conflict(catalog, exposed))
 
 
-def refusal(catalog: Catalog, stack: Stack) -> EnvkitError:
+def refusal(catalog: Catalog, stack: Stack, command: str = _CREATE) -> EnvkitError:
     """Return the error that says why a stack is not built, and what to do instead."""
-    steps = next_steps(catalog, stack)
+    steps = next_steps(catalog, stack, command)
     if can_be_forced(catalog, stack):
         steps.append("`--allow-unsupported` builds it anyway, for the CPU.")
     headlines = "\n".join(problem.headline for problem in stack.problems)
     return EnvkitError(headlines, "\n".join(steps), stack.problems[0].code)
 
 
-def next_steps(catalog: Catalog, stack: Stack) -> list[str]:
+def next_steps(catalog: Catalog, stack: Stack, command: str = _CREATE) -> list[str]:
     """Return the steps that the user can take when a stack is unsupported."""
     steps = [*dict.fromkeys(problem.fix for problem in stack.problems if problem.fix)]
     if nearest := nearest_working(catalog, stack):
         what = "recipes that work together" if nearest[1:] else "recipe that works"
         names = " ".join(recipe.name for recipe in nearest)
-        steps.insert(0, f"The nearest {what}: envkit create {names}")
+        steps.insert(0, f"The nearest {what}: {command} {names}")
     steps += other_builds_advice(catalog, stack)
     if len({gpu.capability for gpu in stack.machine.gpus}) > 1:
         steps.append(

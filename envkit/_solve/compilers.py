@@ -165,7 +165,7 @@ def with_added(
         excluded=[*base.excluded, *(wheel.name for wheel in lock.pip if wheel not in wheels)],
         installed=replace(lock, pip=tuple(wheels)),
     )
-    added = solver.solve(request)
+    added = solver.solve(request).without(lock)
     return lock.updated_by(added.with_wheels(w for w in added.pip if w.name not in names_in(lock)))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timezone
 from typing import TYPE_CHECKING, TypeVar
@@ -20,6 +20,7 @@ from envkit._model.releases import Release
 from envkit._solve.channels import Channels
 from envkit._solve.engines.embedded import EmbeddedEngine
 from envkit._solve.engines.engine import Engine, Unsolvable
+from envkit._solve.engines.stubs import Stubs, stub_wheels
 from envkit._solve.engines.uv import ANY_FILE, OLDEST_UV_PYTHON, Policy, Uv
 from envkit._solve.extensions import ExtensionResolver
 
@@ -50,7 +51,7 @@ class Request:
     excluded: Sequence[str] = ()  # distributions that must not come in as dependencies
     vendor_builds: Sequence[Release] = ()  # whose makers' packages come from their own indexes
     from_conda: Sequence[str] = ()  # distributions that conda must provide, if they are needed
-    # These stay as they are where they can, and are then left out of the result.
+    # These stay as they are where they can.
     installed: Lock | None = None
     # The cutoff for conda's Python packages. The index's is in `policy`, with its exemptions.
     exclude_newer: date | None = None
@@ -61,7 +62,7 @@ class Request:
         """Return the request for a plan's packages, under its caps and these pip constraints."""
         limits, releases = [pin.spec for pin in plan.limits], plan.stack.releases
         return cls(
-            platform=plan.stack.release.platform,
+            platform=plan.stack.machine.platform,
             python=plan.stack.python,
             conda=Specs(required=plan.conda_specs, constraints=[*map(conda_spec, limits)]),
             pip=Specs(required=plan.pip_requirements, constraints=[*limits, *constraints]),
@@ -109,6 +110,7 @@ class Solver:
 
     def solve(self, request: Request) -> Lock:
         """Return the exact packages for a request, or raise `Unsolvable`."""
+        installed = request.installed or Lock(platform=request.platform)
         named = {name_of(spec) for spec in request.pip.required if "://" not in spec}
         if moved := sorted(named.intersection(request.from_conda) - {*request.excluded}):
             request = request.taking_from_conda(moved)
@@ -125,15 +127,16 @@ class Solver:
         elif wanted:
             # Where both halves have a package, pip takes conda's version, or else conda pip's.
             provided = lock.python_packages
-            wheels = self._solve_pip(request, python, provided)
+            wheels = self._solve_pip(request, python, lock, installed)
             if moved := [w.name for w in wheels if w.name in request.from_conda and not w.url]:
                 return self.solve(request.taking_from_conda(moved))
-            if any(w.name in provided and not w.url for w in lock.with_wheels(wheels).pip):
+            clashing = lock.with_wheels(wheels).pip
+            if any(w.name in provided and not w.url and w.requires is None for w in clashing):
                 shared = [wheel for wheel in wheels if wheel.name in provided]
                 with contextlib.suppress(Unsolvable):  # failing that, pip's replaces conda's
                     lock = self._solve_conda(request.pinning_conda_to(shared))
             lock = lock.with_wheels(wheels)
-        return lock.without(request.installed) if request.installed else lock
+        return lock
 
     def channels(self, platform: str, python: Version) -> Channels:
         """Return the searchable channels for that platform and Python, which remember answers."""
@@ -180,29 +183,36 @@ class Solver:
         return ceilings
 
     def _solve_pip(
-        self, request: Request, python: Version, provided: Mapping[str, Version]
+        self, request: Request, python: Version, conda: Lock, installed: Lock
     ) -> list[PipPackage]:
-        attempt = functools.partial(self._resolve, request, python)
-        installed = request.installed.pip if request.installed else ()
+        arriving = conda.without(installed).python_packages if installed.conda else {}
         pins = [
-            *(f"{name}=={version}" for name, version in provided.items()),
-            *(package.requirement for package in installed),
+            *(f"{name}=={version}" for name, version in conda.python_packages.items()),
+            *(package.pin for package in installed.pip if package.name not in arriving),
             *request.pip.preferred,
         ]
         # One preference for each package, and the last is the most specific.
         preferred = {name_of(pin): pin for pin in pins}
+        stubs = stub_wheels(installed.pip, self.settings.cache)
+        attempt = functools.partial(self._resolve, request, python, stubs)
         return _relaxing(attempt, replace(request.pip, preferred=[*preferred.values()]))
 
     def _resolve(
-        self, request: Request, python: Version, wanted: Sequence[str], limits: Sequence[str]
+        self,
+        request: Request,
+        python: Version,
+        stubs: Stubs,
+        wanted: Sequence[str],
+        limits: Sequence[str],
     ) -> list[PipPackage]:
         def resolve(
             wanted: Sequence[str], constraints: Sequence[str], policy: Policy, links: str = ""
         ) -> list[PipPackage]:
-            return self._extensions.resolve(
+            resolved = self._extensions.resolve(
                 lambda ordinary, declared, excluded, runs_scripts: Uv(self.settings).resolve(
                     ordinary,
-                    constraints=constraints,
+                    constraints=stubs.in_place_of(constraints),
+                    preferences=request.installed.pip if request.installed else (),
                     excluded=[*request.excluded, *excluded],
                     python=python,
                     platform=request.platform,
@@ -214,6 +224,7 @@ class Solver:
                 wanted,
                 no_deps=policy.no_deps,
             )
+            return stubs.restored(resolved)
 
         if not request.vendor_builds:
             return resolve(wanted, constraints=limits, policy=request.policy)
@@ -232,7 +243,8 @@ class Solver:
 
         def with_hash(package: PipPackage) -> PipPackage:
             """Have uv download a wheel whose page gives no hash, so that the lock has one."""
-            if package.hashes or package.url not in {link.url for link in links}:
+            is_installed = package.requires is not None
+            if package.hashes or is_installed or package.url not in {link.url for link in links}:
                 return package
             [found] = resolve([package.requirement], constraints=(), policy=Policy(no_deps=True))
             return replace(package, hashes=found.hashes)
@@ -259,7 +271,7 @@ def with_caps_explained(error: Unsolvable, plan: Plan) -> Unsolvable:
 
 def _relaxing(attempt: Callable[[Sequence[str], Sequence[str]], _T], specs: Specs) -> _T:
     """Give up the preferences that the solver names, and only then the optional packages."""
-    preferred, optional = specs.preferred, specs.optional
+    preferred, optional, unrelated = specs.preferred, specs.optional, None
     while True:
         try:
             return attempt([*specs.required, *optional], [*specs.constraints, *preferred])
@@ -270,9 +282,10 @@ def _relaxing(attempt: Callable[[Sequence[str], Sequence[str]], _T], specs: Spec
             elif blamed.intersection(map(name_of, optional)):
                 optional = [spec for spec in optional if name_of(spec) not in blamed]
             elif preferred:
-                preferred = []
+                # Its explanation named no preference, so it is the one to give if this fails too.
+                preferred, unrelated = [], error
             else:
-                raise
+                raise unrelated or error from None
 
 
 def _built_on(package: CondaPackage) -> date:

@@ -32,7 +32,7 @@ _NAMES = {
     _CONDA_INDEXES: r"[\da-f]{8,}\.(json|info\.json|lock|shards-cache-v\d+)|shards-v\d+",
     _WHEELS: (
         r"\.lock|(archive|binaries|builds|built-wheels|environments|flat-index|git|interpreter"
-        r"|osv|python|sdists|simple|wheels|extensions|sources|vendor)-v\d+"
+        r"|osv|python|sdists|simple|wheels|extensions|sources|vendor|bytecode|locks|stubs)-v\d+"
     ),
 }
 
@@ -78,6 +78,20 @@ class Cache:
     def extensions(self) -> Path:
         """The wheels that were built against a framework."""
         return self.wheels / "extensions-v1"
+
+    @property
+    def bytecode(self) -> Path:
+        return self.wheels / "bytecode-v1"
+
+    @property
+    def stubs(self) -> Path:
+        """The wheels of metadata alone that stand for installed packages in a solve."""
+        return self.wheels / "stubs-v1"
+
+    @property
+    def locks(self) -> Path:
+        """The solves of recipes that were built lately."""
+        return self.wheels / "locks-v1"
 
     @property
     def wheel_folders(self) -> tuple[Path, Path]:

@@ -10,6 +10,7 @@ from envkit._diagnose.doctor.checks import (
     hardware,
     libraries,
     packages,
+    records,
     settings,
 )
 from envkit._diagnose.doctor.examination import Examination
@@ -25,6 +26,7 @@ _CHECKS = (
     companions,
     extensions,
     files,
+    records,
 )
 
 

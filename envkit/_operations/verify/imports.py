@@ -43,7 +43,7 @@ def check_imports(
     prefix: Path, environment: ResolvedEnvironment, time_limit: float | None
 ) -> ImportCheck:
     """Import each in the activated environment, and explain those that fail."""
-    packages = _packages_by_module(prefix, environment)
+    packages = modules_to_import(prefix, environment)
     failed, findings = [], []
     for failure in _failures(prefix, [*packages], time_limit or DEFAULT_TIME_LIMIT):
         package, lacking = packages[failure.module], lacking_here(failure.error, failure.log)
@@ -57,7 +57,7 @@ def check_imports(
     )
 
 
-def _packages_by_module(prefix: Path, environment: ResolvedEnvironment) -> dict[str, str]:
+def modules_to_import(prefix: Path, environment: ResolvedEnvironment) -> dict[str, str]:
     """Return the modules to import, the frameworks' first, each with the name of its package."""
     catalog, plan, installed = bundled_catalog(), environment.plan, inspect(prefix)
     frameworks = [
@@ -67,8 +67,9 @@ def _packages_by_module(prefix: Path, environment: ResolvedEnvironment) -> dict[
         *_names(plan.extras.pip, environment),
         *map(pip_name, map(name_of, plan.extras.conda)),
     ]
-    if environment.is_copy:  # an export does not say what was asked for
+    if environment.is_copy or not plan.stack.recipes:
         frameworks = [framework for framework, _ in catalog.find_frameworks(installed.packages)]
+    if environment.is_copy:  # an export does not say what was asked for
         requested = []
     requested += (pin.name for pin in plan.pip if catalog.companion_named(pin.name))
     found = {framework.name: framework.name for framework in frameworks}
@@ -147,7 +148,6 @@ def _explained(package: str, failure: _Failure, environment: ResolvedEnvironment
         evidence=f"import {failure.module}: {failure.error}",
         fix="See its cause below."
         if causes
-        else f"Ask for another version of {package}, or add what it lacks, and create the "
-        "environment again with `--force`.",
+        else f"Ask for another version of {package}, or add what it lacks, with `envkit install`.",
     )
     return [failed, *causes]

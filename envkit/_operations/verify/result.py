@@ -70,6 +70,12 @@ class ImportCheck:
     failed: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()  # also of those that only this machine cannot import
 
+    def __str__(self) -> str:
+        if not self.checked:
+            return "not checked"
+        line = f"{self.passed} of {len(self.checked)} checked packages import"
+        return f"{line}; these fail: {', '.join(self.failed)}" if self.failed else line
+
     @property
     def passed(self) -> int:
         return len(self.checked) - sum(found.code == "import-failed" for found in self.findings)

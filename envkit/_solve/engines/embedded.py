@@ -13,7 +13,7 @@ from typing import Any
 from envkit._base import processes
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, file_digest, local_path, write_file
-from envkit._base.progress import Progress
+from envkit._base.progress import Progress, counted
 from envkit._base.settings.cache import Cache
 from envkit._base.settings.network import proxy_variables, tls_variables
 from envkit._base.settings.settings import Settings
@@ -64,22 +64,33 @@ class EmbeddedEngine:
                 install_wheels(Uv(self._settings), lock.pip, prefix, progress)
         _complete_records(prefix, lock, specs)
 
-    def stage(self, lock: Lock, folder: Path, prefix: Path, progress: Progress) -> None:
-        """Install the conda half into a folder, from which it is to be moved to a prefix."""
-        with self._python_first(lock, folder, progress, prefix):
+    def stage(
+        self, lock: Lock, beside: Lock, folder: Path, prefix: Path, progress: Progress
+    ) -> None:
+        """Install the conda half into a folder, to be moved to a prefix. No link script runs.
+
+        The packages of `beside` are linked there too, only because the others need them for that.
+        """
+        whole = beside.updated_by(lock)
+        with self._python_first(whole, folder, progress, prefix, shown=lock):
             pass
-        _complete_records(folder, lock, [])
+        _complete_records(folder, whole, [])
 
     @contextlib.contextmanager
     def _python_first(
-        self, lock: Lock, prefix: Path, progress: Progress, destination: Path | None = None
+        self,
+        lock: Lock,
+        prefix: Path,
+        progress: Progress,
+        destination: Path | None = None,
+        shown: Lock | None = None,
     ) -> Iterator[None]:
         """Install the conda half. The block needs only Python, and runs while CUDA unpacks."""
         _prepare_cache(lock.conda, self._settings)
         if _is_cache_busy(self._settings.cache):
             progress.say("Waiting for another build that is using the cache.")
-        what = f"{len(lock.conda)} conda packages"
-        sizes = {package.name: package.size for package in lock.conda}
+        sizes = {package.name: package.size for package in (shown or lock).conda}
+        what = counted(len(sizes), "conda package")
         has_python = threading.Event()
 
         def on_line(line: str) -> bool:

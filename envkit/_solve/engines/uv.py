@@ -21,11 +21,12 @@ from envkit._base import processes, toml
 from envkit._base.errors import EnvkitError
 from envkit._base.files import write_file
 from envkit._base.prefix import python_of, site_packages_of
-from envkit._base.progress import Progress
+from envkit._base.progress import Progress, counted
 from envkit._base.redact import redact
 from envkit._base.settings import uv as uv_settings
 from envkit._base.settings.network import environment, pip_tls_variables, proxy_variables
 from envkit._base.settings.settings import Settings
+from envkit._base.versions import parse_version
 from envkit._formats.environment_file import requirements_txt
 from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import WITH_PKG_RESOURCES
@@ -121,6 +122,7 @@ class Uv:
         excluded: Sequence[str],
         python: Version,
         platform: str,
+        preferences: Sequence[PipPackage] = (),
         policy: Policy = ANY_FILE,
         links: str = "",
         declared: Sequence[Declaration] = (),
@@ -128,8 +130,9 @@ class Uv:
     ) -> list[PipPackage]:
         """Return the exact packages that meet these requirements on that Python and platform.
 
-        `links` is a page of HTML that offers further wheels. Without `runs_scripts`, the first
-        setup script that would have to run is an error that names its package.
+        uv tries the versions of `preferences` first. `links` is a page of HTML that offers further
+        wheels. Without `runs_scripts`, the first setup script that would have to run is an error
+        that names its package.
         """
         # A setup script must not be given the newest framework, only to say what it requires.
         frameworks = bundled_catalog().frameworks.values()
@@ -139,7 +142,9 @@ class Uv:
         if policy.exclude_newer and WITH_PKG_RESOURCES in constraints:  # this spares a second run
             for_builds.append(WITH_PKG_RESOURCES)
         arguments = [
-            *("pip", "compile", "requirements.in", "--format=pylock.toml", "--quiet"),
+            *("pip", "compile", "requirements.in", "--format=pylock.toml"),
+            # uv reads its preferences from the output file, and with one `--quiet` prints nothing.
+            "--output-file=pylock.toml" if preferences else "--quiet",
             *("--constraints=constraints.txt", "--excludes=excludes.txt"),
             *("--build-constraints=build.txt", "--config-file=declared.toml"),
             *(f"--python={policy.interpreter or sys.executable}", f"--python-version={python}"),
@@ -154,6 +159,7 @@ class Uv:
             "excludes.txt": "\n".join(excluded),
             "declared.toml": "".join(declaration.to_toml() for declaration in declared),
             "build.txt": "\n".join(for_builds),
+            "pylock.toml": _pylock_of(preferences),
         }
         if links:
             page = "links.html"
@@ -194,7 +200,7 @@ class Uv:
         """Install exact packages. With `into` the files go there, but use the prefix's Python."""
         if not packages:
             return
-        what = f"{len(packages)} pip packages"
+        what = counted(len(packages), "pip package")
         sizes = {package.name: package.size for package in packages}
         with progress.fetching(what, sizes) as arrival:
 
@@ -306,6 +312,15 @@ def _may_exist(location: str) -> bool:
     return "://" in location or Path(location).exists()
 
 
+def _pylock_of(packages: Sequence[PipPackage]) -> str:
+    entries = (
+        f'[[packages]]\nname = "{package.name}"\nversion = "{version}"\n'
+        for package in packages
+        if (version := parse_version(package.version))
+    )
+    return f'lock-version = "1.0"\ncreated-by = "envkit"\n{"".join(entries)}'
+
+
 def _read_package(entry: Mapping[str, Any]) -> PipPackage:
     """Read one package of a pylock.toml.
 
@@ -344,19 +359,24 @@ def _address(file: Mapping[str, Any]) -> str:
 
 
 def install_wheels(
-    uv: Uv, packages: Sequence[PipPackage], prefix: Path, progress: Progress
+    uv: Uv,
+    packages: Sequence[PipPackage],
+    prefix: Path,
+    progress: Progress,
+    into: Path | None = None,
 ) -> None:
-    """Install packages, and fetch again any whose copy in the cache was damaged."""
+    """Install as `Uv.install` does, and fetch again any whose copy in the cache was damaged."""
     if not packages:
         return
-    uv.install(packages, prefix, progress)
-    damaged = _damaged(site_packages_of(prefix))
+    uv.install(packages, prefix, progress, into)
+    damaged = _damaged(site_packages_of(into or prefix))
     if to_reinstall := [package for package in packages if package.name in damaged]:
         names = [package.name for package in to_reinstall]
         progress.say(f"The cache's copy of {', '.join(names)} was damaged.")
-        uv.run(["pip", "uninstall", f"--python={python_of(prefix)}", *names])
+        place = [f"--python={python_of(prefix)}", *([f"--prefix={into}"] if into else [])]
+        uv.run(["pip", "uninstall", *place, *names])
         uv.run(["cache", "clean", *names])
-        uv.install(to_reinstall, prefix, progress)
+        uv.install(to_reinstall, prefix, progress, into)
 
 
 def _damaged(site_packages: Path) -> set[str]:

@@ -12,7 +12,6 @@ from envkit._base.files import local_path
 from envkit._base.findings import Finding
 from envkit._base.prefix import CUDA_HOME, NVCC
 from envkit._diagnose.doctor.examination import Examination, fix_command, pip_command
-from envkit._formats.export.sources import with_origin
 from envkit._inspect.environment import InstalledPackage
 from envkit._inspect.extensions import (
     ExtensionBinary,
@@ -21,6 +20,7 @@ from envkit._inspect.extensions import (
     lacking_in_torch,
 )
 from envkit._inspect.frameworks import InstalledFramework
+from envkit._inspect.origins import with_origin
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._inspect.versions import toolkit_of
 from envkit._model.catalog import Catalog

@@ -1,6 +1,7 @@
 """The worker's actions: search the channels, solve, and install. A request is JSON on stdin."""
 
 import asyncio
+import contextlib
 import functools
 import json
 import os
@@ -63,17 +64,23 @@ async def solve(request: dict[str, Any], watch: Watch) -> list[dict[str, Any]]:
         for name, version in request["virtual_packages"].items()
     ]
     defaults = {"subdir": request["platform"]}  # py-rattler needs it, and `conda-meta` may lack it
-    sources, gateway = Network(request).sources(watch)
-    records = await rattler.solve(
-        sources,
-        request["specs"],
-        gateway=gateway,
+    installed = [_to_record(defaults | fields) for fields in request["installed"]]
+    solve_with = functools.partial(
+        rattler.solve,
+        specs=request["specs"],
         platforms=[request["platform"], "noarch"],
         virtual_packages=virtual,
         constraints=request["constraints"],
-        locked_packages=[_to_record(defaults | fields) for fields in request["installed"]],
+        locked_packages=installed,
         channel_priority=rattler.ChannelPriority.Disabled,
     )
+    records = None
+    if installed:  # which may be all that is needed, and then no channel has to be read
+        with contextlib.suppress(SolverError):
+            records = await solve_with([])
+    if records is None:
+        sources, gateway = Network(request).sources(watch)
+        records = await solve_with(sources, gateway=gateway)
     return [
         {**json.loads(record.to_json()), "fn": record.file_name, "url": record.url}
         for record in records
@@ -120,7 +127,7 @@ async def install(request: dict[str, Any], watch: Watch) -> None:
             cache_dir=cache,
             platform=rattler.Platform(request["platform"]),
             client=client,
-            execute_link_scripts=True,
+            execute_link_scripts=not request["destination"],  # they need the whole environment
             show_progress=False,
             reporter=watch,
         )

@@ -1,0 +1,18 @@
+# Written by `envkit export`. In this folder:
+#     docker build -t @NAME@ .
+#     docker run --gpus all --user "$(id -u)" @NAME@ python -c "import @MODULE@"
+# CUDA comes with the environment, so the base can be any image with glibc 2.28 or later.
+ARG BASE=@BASE@
+FROM $BASE
+
+@ARGUMENTS@
+USER root
+@COPY@
+RUN sh /opt/export/container-install.sh /opt/env
+
+# NVIDIA's container runtime reads these, and adds the driver to the container.
+@NVIDIA@
+# With these, a command finds CUDA even where the entry point is not used.
+@VARIABLES@
+ENTRYPOINT ["/opt/env/bin/entrypoint"]
+CMD ["python"]

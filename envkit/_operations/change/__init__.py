@@ -1,0 +1,1 @@
+"""`install`, `uninstall`, `update` and `sync`: changing an environment that is in use."""
