@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.prefix import REQUEST
@@ -65,6 +66,8 @@ def read_requested(prefix: Path) -> Requested | None:
         return None
     advice = "Correct it, or delete it: envkit then goes by the pins."
     with stored_json(path, newest_format=FORMAT, if_damaged=advice) as stored:
+        for spec in _texts(stored["pip"]):
+            Requirement(spec)
         return Requested(
             packages=Extras(conda=_texts(stored["conda"]), pip=_texts(stored["pip"])),
             dependencies=frozenset(_texts(stored["dependencies"])),

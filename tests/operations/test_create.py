@@ -128,7 +128,7 @@ def test_later_installs_keep_to_the_caps(user, make_environment):
 
 
 def test_unknown_recipe_gets_the_nearest_names(user):
-    done = user.envkit("create", "tensorflow2.9", status=2)
+    done = user.envkit("create", "tf2.9-gup", status=2)
     assert "Nearest: tf2.9-gpu" in done.stderr
 
 

@@ -15,6 +15,7 @@ def publish_changes(stacks, root):
         "tensorflow", "2.10.1", requires=["numpy>=1.20", "protobuf<3.20", "keras<2.11,>=2.10"]
     )
     index.add("keras", "2.10.0")
+    index.add("tf-keras", "2.18.0")
     index.add("plots", "1.0", requires=["pandas<2", "colours"])
     index.add("plots", "2.0", requires=["pandas>=2", "colours"])
     for version in ("1.0", "2.0"):

@@ -78,7 +78,7 @@ class NearestSolver:
         try:
             lock = self._newest_of_named(request) or self._solve(request, is_new_stack)
         except Unsolvable as error:
-            raise with_caps_explained(error, plan) from error
+            raise _explained(error, plan, is_new_stack=is_new_stack) from error
         # conda's own distributions were offered to uv too, and are no packages of pip's.
         graph, conda = self.current.graph, {package.key for package in lock.conda}
         pip = [
@@ -222,6 +222,14 @@ class NearestSolver:
             else:
                 is_stale = is_new_python or marked.build_need
                 yield replace(marked, requires=None, build_need=None) if is_stale else package
+
+
+def _explained(error: Unsolvable, plan: Plan, *, is_new_stack: bool) -> Unsolvable:
+    """Return the error, with the reason for each limit that the solver cites."""
+    held = () if is_new_stack else tuple(pin for pin in plan.conda if pin.spec in error.message)
+    advice = "Check their names, or loosen the versions that you asked for."
+    plan = replace(plan, caps=(*plan.caps, *(pin for pin in held if pin.reason)))
+    return with_caps_explained(Unsolvable(error.message, advice), plan)
 
 
 def _is_range(spec: str) -> bool:
