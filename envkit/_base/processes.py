@@ -32,6 +32,10 @@ class ProcessResult:
         return "\n".join(f"  {line}" for line in lines or [f"exit status {self.status}"])
 
 
+class Stop(Exception):
+    """Raised by an `on_line` to have the child killed."""
+
+
 class Child:
     """A running child process, whose stderr is read as it comes."""
 
@@ -60,7 +64,10 @@ class Child:
         pipe = self._process.stderr or self._process.stdout
         assert pipe
         with pipe as lines:
-            self._stderr.extend(line for line in lines if not on_line(line.rstrip()))
+            try:
+                self._stderr.extend(line for line in lines if not on_line(line.rstrip()))
+            except Stop:
+                self._process.kill()
 
 
 def _kill_with_parent() -> Callable[[], object] | None:

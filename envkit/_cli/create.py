@@ -32,6 +32,7 @@ def create_command(arguments: Namespace) -> int:
         name=arguments.name,
         prefix=arguments.prefix,
         dry_run=arguments.dry_run,
+        refresh=arguments.refresh,
         force=arguments.force,
         delete_other_files=arguments.delete_other_files,
         kernel=arguments.kernel,

@@ -102,7 +102,9 @@ def _create(parser: ArgumentParser) -> None:
     _add_environment(parser, "by default, named after the recipe")
     _add_compilers(_add_stack(parser))
     _add_machine(parser)
-    _add_solving(parser)
+    _add_solving(parser).add_argument(
+        "--refresh", action="store_true", help="solve again, even if that was done within the hour"
+    )
     _add_cuda_roots(parser)
     parser.add_argument("--dry-run", action="store_true", help="solve and print the plan only")
     parser.add_argument("--force", action="store_true", help="replace an existing environment")

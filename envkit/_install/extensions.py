@@ -18,11 +18,12 @@ from envkit._base.progress import Progress, Silent
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.settings.vendor import uses_vendor_indexes
+from envkit._formats.origin import write_origin
 from envkit._inspect.activation import activation_variables
 from envkit._inspect.environment import InstalledEnvironment, inspect
+from envkit._inspect.extensions import BUILD_MARK
 from envkit._inspect.system import available_memory, usable_cores
 from envkit._install.launch import activated_command
-from envkit._install.origin import record_origin
 from envkit._install.wheel_key import wheel_key
 from envkit._model.extensions import extension_data
 from envkit._model.packages import PipPackage
@@ -65,7 +66,7 @@ def install_extension(
     build = _Build(package, environment, _variables(package, environment, settings), progress)
     if package.editable:
         build.run(["install", "--editable", source.folder])
-        record_origin(package, environment, site_packages_of(prefix))
+        _mark_as_built(package, environment, site_packages_of(prefix))
         return InstalledExtension(package, build.log)
 
     key = wheel_key(source, environment, build.variables)
@@ -80,7 +81,7 @@ def install_extension(
     Uv(settings).install([from_file], prefix, Silent(), into=into)
     # An index knows it by the version of its source, to which a build may add a local part.
     built = replace(package, name=name, version=str(version) if package.url else package.version)
-    record_origin(
+    _mark_as_built(
         built, environment, (into or prefix) / site_packages_of(prefix).relative_to(prefix)
     )
     if not key:
@@ -200,3 +201,12 @@ def _variables(
         if name in own and users.get(name)
     }
     return own | paths | {name: users.get(name) or value for name, value in choices.items()}
+
+
+def _mark_as_built(
+    package: PipPackage, environment: InstalledEnvironment, site_packages: Path
+) -> None:
+    installed = environment.packages_in(site_packages).get(package.name)
+    if installed and (installed.metadata / "RECORD").exists():  # `setup.py develop` writes none
+        mark = {BUILD_MARK: "Built against this environment's framework.\n"}
+        write_origin(package, installed.metadata, mark)

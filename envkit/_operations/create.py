@@ -26,6 +26,7 @@ from envkit._operations.resolve import prepare
 from envkit._operations.verify.imports import check_imports, modules_to_import
 from envkit._operations.verify.result import ImportCheck, ProjectImports, Verification
 from envkit._plan.reasons import warnings
+from envkit._solve.recent import RecentSolver
 from envkit._solve.solver import Solver
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class CreateOptions:
     name: str | None = None
     prefix: str | None = None
     dry_run: bool = False
+    refresh: bool = False
     force: bool = False
     delete_other_files: bool = False
     kernel: bool = False
@@ -93,7 +95,10 @@ def create(
         _require_this_platform(request.machine.platform)
     if options.kernel:
         request = replace(request, packages=[*request.packages, "ipykernel"])
-    pending = prepare(request, solver)
+    # Whoever names a package or a file may be after something that was published a minute ago.
+    is_recipe_alone = not (request.packages or request.file)
+    recent = RecentSolver(solver, refresh=options.refresh)
+    pending = prepare(request, recent if is_recipe_alone else solver)
     name = pending.default_name if options.name is None else options.name
     prefix = locate.locate(settings.conda, name, options.prefix)
     locate.check_usable(prefix)
@@ -103,7 +108,7 @@ def create(
         with settings.cache.in_use(), progress.working("Solving"):
             return CreateResult(prefix=prefix, environment=pending.solve())
 
-    with transaction.locked(prefix) as change:
+    with transaction.locked(prefix) as change, recent.building():
         _check_target(prefix, request, options, settings)
         for warning in warnings(pending.stack):
             progress.say(warning)

@@ -83,7 +83,7 @@ def fetch_file(url: str, hashes: set[str], settings: Settings) -> Path:
 
 
 def _download(url: str, path: Path, settings: Settings) -> None:
-    from envkit._solve.index.client import client_for  # slow to import
+    from envkit._solve.index.client import AS_STORED, client_for  # slow to import
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
@@ -91,7 +91,7 @@ def _download(url: str, path: Path, settings: Settings) -> None:
         tempfile.TemporaryDirectory(dir=path.parent) as folder,
     ):
         with (partial := Path(folder, "partial")).open("w+b") as file:
-            client.download(url, {"Accept-Encoding": "identity"}, file)
+            client.download(url, AS_STORED, file)
         partial.replace(path)
 
 

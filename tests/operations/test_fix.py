@@ -146,7 +146,7 @@ def test_the_wrong_conda_toolkit_is_replaced_with_its_cudnn(clinic):
     assert clinic.fix(environment)["findings"] == []
     assert conda_versions(environment.prefix)["cudatoolkit"] == "11.2.2"
     assert not (environment.prefix / "lib/libcudnn.so.7").exists()
-    assert "::cudatoolkit-10.1.243-0\n+" in (environment.prefix / "conda-meta/history").read_text()
+    assert "-::cudatoolkit-10.1.243-0\n" in (environment.prefix / "conda-meta/history").read_text()
     clinic.fix(environment, "--undo")
     assert snapshot(environment.prefix) == before
 

@@ -5,10 +5,22 @@ import bz2
 import contextlib
 import functools
 import http.server
+import re
 import ssl
 import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
+
+
+@dataclass
+class Drops:
+    """A file whose connection drops at each of these shares of its size."""
+
+    shares: list
+    serves_ranges: bool = True
+    garbles: bool = False  # the rest of the file
+    starts: list = field(default_factory=list)  # the share at which each reply began
 
 
 class _Handler(http.server.SimpleHTTPRequestHandler):
@@ -25,12 +37,33 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             self.send_header("Content-Length", "0")
             self.end_headers()
             return None
+        if drops := next((v for part, v in self.server.drops.items() if part in self.path), None):
+            return self.drop(drops)
         fault = next((each for each in self.server.faults if each in self.path), None)
         return self.misbehave(self.server.faults[fault]) if fault else super().send_head()
 
     def do_CONNECT(self):
         self.server.requests.append(self.path)
         self.send_error(403)
+
+    def drop(self, drops):
+        content = Path(self.translate_path(self.path)).read_bytes()
+        size, wanted = len(content), self.headers["Range"] or ""
+        asked = drops.serves_ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", wanted)
+        start, end = (int(asked[1]), int(asked[2] or size - 1) + 1) if asked else (0, size)
+        self.send_response(206 if asked else 200)
+        self.send_header("Content-Length", str(end - start))
+        if drops.serves_ranges:
+            self.send_header("Accept-Ranges", "bytes")
+        if asked:
+            self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
+        self.end_headers()
+        if asked and asked[2]:  # a piece, as of a wheel's metadata
+            self.wfile.write(content[start:end])
+        elif self.command == "GET":
+            drops.starts.append(round(start / size, 1))
+            end = int(size * drops.shares.pop(0)) if drops.shares else size
+            self.wfile.write(content[start:end][:: -1 if asked and drops.garbles else 1])
 
     def misbehave(self, fault):
         if isinstance(fault, int):
@@ -69,6 +102,7 @@ def serve(root, login=None, certificate=None):
     server = _Server(("127.0.0.1", 0), functools.partial(_Handler, directory=root))
     server.requests = []
     server.faults = {}  # by part of a path: a status, "truncated", "altered" or "stalled"
+    server.drops = {}  # `Drops`, by part of a path
     server.stalling = threading.Event()
     server.login = login
     server.logins = {}  # by top folder, for those that have their own

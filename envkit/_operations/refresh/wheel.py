@@ -16,13 +16,12 @@ from packaging.requirements import Requirement
 from envkit._base.errors import EnvkitError
 from envkit._base.redact import redact
 from envkit._model.platforms import marker_values
-from envkit._solve.index.client import Client, HttpStatusError
+from envkit._solve.index.client import AS_STORED, Client, HttpStatusError
 from envkit._solve.index.pages import Link
 
 _RANGES_REFUSED = (400, 405, 416, 501)
 _LARGEST_IN_MEMORY = 32 << 20
 # Offsets would count compressed bytes otherwise.
-_UNENCODED = {"Accept-Encoding": "identity"}
 
 _READ_AHEAD = 1 << 17
 _CHUNK = 8 << 20
@@ -73,13 +72,13 @@ class _RemoteFile(io.RawIOBase):
 
     def _fetch(self, start: int, count: int) -> None:
         """Fill `_body` from `start`, or with the whole file if the server has no ranges."""
-        headers = {**_UNENCODED, "Range": f"bytes={start}-{start + count - 1}"}
+        headers = {**AS_STORED, "Range": f"bytes={start}-{start + count - 1}"}
         try:
             reply = self._client.download(self._url, headers, self._body)
         except HttpStatusError as error:
             if error.status not in _RANGES_REFUSED:
                 raise
-            reply = self._client.download(self._url, _UNENCODED, self._body)
+            reply = self._client.download(self._url, AS_STORED, self._body)
         if reply.status_code == 200:
             self._is_whole = True
             self._size = self._body.seek(0, io.SEEK_END)

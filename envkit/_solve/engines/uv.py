@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -21,7 +21,7 @@ from envkit._base import processes, toml
 from envkit._base.errors import EnvkitError
 from envkit._base.files import write_file
 from envkit._base.prefix import python_of, site_packages_of
-from envkit._base.progress import Progress, counted
+from envkit._base.progress import DownloadCallback, Progress, counted
 from envkit._base.redact import redact
 from envkit._base.settings import uv as uv_settings
 from envkit._base.settings.network import environment, pip_tls_variables, proxy_variables
@@ -34,6 +34,7 @@ from envkit._model.packages import PipPackage
 from envkit._model.platforms import host_platform, platforms
 from envkit._solve.engines.engine import failure, unsolvable
 from envkit._solve.engines.linked_files import record_rows, share_wheels
+from envkit._solve.engines.resume import ResumedWheels
 
 OLDEST_UV_PYTHON = Version("3.6")
 # Withholding these stops a build before any of its own code has run.
@@ -106,6 +107,30 @@ class Declaration:
             f"{key} = {json.dumps(value)}\n" for key, value in (values | lists).items() if value
         )
         return f"[[dependency-metadata]]\n{''.join(lines)}"
+
+
+class _Downloads:
+    """Follows uv's downloads, and stops uv when it starts a watched one for the second time."""
+
+    def __init__(self, arrival: DownloadCallback, watched: Container[str]) -> None:
+        self._arrival, self._watched = arrival, watched
+        self.unfinished: set[str] = set()
+        self.has_dropped = False
+
+    def on_line(self, line: str) -> bool:
+        if not (match := re.match(r"\s*Download(ed|ing) (\S+)", line)):
+            return False
+        name = match[2]
+        if match[1] == "ed":
+            self.unfinished.discard(name)
+            self._arrival(name, None)
+        elif name in self.unfinished and name in self._watched:
+            self.has_dropped = True
+            raise processes.Stop
+        else:
+            self.unfinished.add(name)
+            self._arrival(name, 0)
+        return True
 
 
 class Uv:
@@ -200,27 +225,33 @@ class Uv:
         """Install exact packages. With `into` the files go there, but use the prefix's Python."""
         if not packages:
             return
-        what = counted(len(packages), "pip package")
-        sizes = {package.name: package.size for package in packages}
-        with progress.fetching(what, sizes) as arrival:
+        what, resumed = counted(len(packages), "pip package"), ResumedWheels(prefix, self._settings)
+        arguments = [
+            *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
+            f"--python={python_of(prefix)}",
+            *([f"--prefix={into}"] if into else []),
+            *self._index_arguments(),
+        ]
+        wheels = {one.name: one for one in packages if _is_hashed_wheel(one)}
+        with progress.fetching(what, {one.name: one.size for one in packages}) as arrival:
 
-            def on_line(line: str) -> bool:
-                if match := re.match(r"\s*Download(ed|ing) (\S+)", line):
-                    arrival(match[2], None if match[1] == "ed" else 0)
-                return bool(match)
+            def attempt(*flags: str) -> processes.ProcessResult:
+                """Run uv, and take over its downloads as soon as it starts one of them again."""
+                downloads = _Downloads(arrival, watched=wheels.keys())
+                files = {"requirements.txt": requirements_txt(map(resumed.in_place_of, packages))}
+                result = self.run([*arguments, *flags], files, downloads.on_line)
+                if not downloads.has_dropped:
+                    return result
+                progress.say("The connection dropped. Wheels now resume from where they stop.")
+                for name in sorted(downloads.unfinished & wheels.keys()):
+                    resumed.fetch(wheels.pop(name))
+                return attempt(*flags)
 
-            result = self.run(
-                [
-                    *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
-                    f"--python={python_of(prefix)}",
-                    *([f"--prefix={into}"] if into else []),
-                    *self._index_arguments(),
-                ],
-                {"requirements.txt": requirements_txt(packages)},
-                on_line,
-            )
-            if result.status:
+            # An index has nothing to add about wheels that are in the cache, with known hashes.
+            is_done = len(wheels) == len(packages) and not attempt("--offline").status
+            if not is_done and (result := attempt()).status:
                 raise failure(f"install {what}", result)
+        resumed.restore_origins(packages, into or prefix)
         share_wheels(into or prefix, self._settings.cache)
 
     def builds(self, package: PipPackage, interpreter: str, seconds: float) -> bool:
@@ -305,6 +336,11 @@ class Uv:
             **pip_tls_variables(pip.cert or conda.ca_bundle, scratch),
             **proxy_variables(proxies),
         }
+
+
+def _is_hashed_wheel(package: PipPackage) -> bool:
+    is_wheel = package.filename.endswith(".whl") if package.url else not package.source_only
+    return is_wheel and bool(package.hashes)
 
 
 def _may_exist(location: str) -> bool:

@@ -21,6 +21,7 @@ from envkit._base.redact import redact
 from envkit._base.settings.network import pip_authorities
 from envkit._base.settings.pip import PipSettings
 
+AS_STORED = {"Accept-Encoding": "identity"}
 RETRY_DELAYS = (0.5, 2.0, 8.0)
 _LONGEST_DELAY = 60.0
 _DEFAULT_TIMEOUT = "30"
@@ -89,12 +90,20 @@ class Client:
         self._session.close()
 
     def download(self, url: str, headers: Mapping[str, str], into: IO[bytes]) -> requests.Response:
-        """Replace the file's contents with the whole body of the reply."""
-        delays = iter(RETRY_DELAYS)
+        """Replace the file's contents with the whole body of the reply.
+
+        A request for a whole file as it is stored goes on from where a dropped connection stopped.
+        """
+        delays, received, furthest = iter(RETRY_DELAYS), 0, 0
         while True:
             try:
-                return self._attempt(url, headers, into)
+                into.seek(received)
+                rest = {"Range": f"bytes={received}-"} if received else {}
+                return self._attempt(url, {**headers, **rest}, into)
             except _TransientError as error:
+                received = into.tell() if headers == AS_STORED else 0
+                if received > furthest:
+                    delays, furthest = iter(RETRY_DELAYS), received
                 if (delay := next(delays, None)) is None:
                     raise EnvkitError(
                         f"Cannot read {redact(url)} in {len(RETRY_DELAYS) + 1} attempts: {error}.",
@@ -167,7 +176,8 @@ def _check_status(url: str, reply: requests.Response) -> None:
 
 
 def _save_body(reply: requests.Response, into: IO[bytes]) -> None:
-    into.seek(0)
+    if reply.status_code != 206:
+        into.seek(0)
     into.truncate()
     for chunk in reply.iter_content(1 << 18):
         into.write(chunk)

@@ -91,24 +91,23 @@ async def install(request: dict[str, Any], watch: Watch) -> None:
     """Link the `first` records and say so, then add those for `later`. All download at once."""
     first, later = request["first"], request["later"]
     cache, everything = Path(request["cache"]), [*first, *later]
-    clients = Network(request).package_clients([record["url"] for record in everything])
+    network = Network(request)
+    clients = network.package_clients([record["url"] for record in everything])
     # py-rattler installs with one client, so what needs another must be in its cache by then.
     [(client, _)] = Counter(clients.values()).most_common(1)
     pool = ThreadPoolExecutor(_FETCHED_AT_ONCE)  # never shut down, as a failure must not wait
 
     def fetch(record: dict[str, Any]) -> None:
-        own_client, arrived = (
-            clients[record["url"]],
-            functools.partial(watch.arrived, record["name"]),
-        )
+        connect = functools.partial(network.from_byte, record["url"])
+        arrived = functools.partial(watch.arrived, record["name"])
         if unpack.is_large_download(record):
             try:
-                unpack.fill_cache(record, cache, own_client, arrived)
+                unpack.fill_cache(record, cache, connect, arrived)
                 watch.unpacked.add(record["name"])
             except Exception as error:  # py-rattler retries, or says what is wrong
                 watch.fell_back(record["name"], str(error) or repr(error))
-        if own_client is not client and not record["url"].startswith("file:"):
-            unpack.ensure_cached(record, cache, own_client, arrived)
+        if clients[record["url"]] is not client and not record["url"].startswith("file:"):
+            unpack.ensure_cached(record, cache, connect, arrived)
 
     fetches = {
         record["name"]: pool.submit(fetch, record)

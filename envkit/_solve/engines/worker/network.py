@@ -8,6 +8,7 @@ it is given addresses with no secret in them, and separately where those lead.
 import json
 import os
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from envkit._solve.engines.worker.watch import Watch
 
 # py-rattler 0.26 takes a plain string.
 NO_BUILD: Any = getattr(rattler, "BuildString", str)("0")
+_VARIABLES_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,12 @@ class Network:
             url: self._client(self._access[_public(channel)]) for url, channel in channel_of.items()
         }
 
+    def from_byte(self, url: str, start: int) -> rattler.Client:
+        """Return a client that asks for a package from this byte on, after `package_clients`."""
+        access = self._access[_public(redact(url).rsplit("/", 2)[0])]
+        headers = {"Range": f"bytes={start}-"}
+        return self._new_client(access, headers) if start else self._client(access)
+
     def _public(self, channel: str) -> str:
         return _public(self._conda.channel_addresses(channel)[0])
 
@@ -112,8 +120,11 @@ class Network:
                 raise PermissionError(f"{address} is not in conda's `allowlist_channels`.")
 
     def _client(self, access: _Access) -> rattler.Client:
-        if access in self._clients:
-            return self._clients[access]
+        if access not in self._clients:
+            self._clients[access] = self._new_client(access, {})
+        return self._clients[access]
+
+    def _new_client(self, access: _Access, headers: dict[str, str]) -> rattler.Client:
         lines = [f"tls-no-verify = {json.dumps(not self._conda.verifies_tls)}", "[mirrors]"]
         lines += [
             f"{json.dumps(channel)} = {json.dumps(access.mirrors)}"
@@ -133,10 +144,9 @@ class Network:
             if logins:
                 variables["RATTLER_AUTH_FILE"] = os.path.join(folder, "logins.json")
                 Path(variables["RATTLER_AUTH_FILE"]).write_text(json.dumps(logins), "utf-8")
-            with environment(variables):
-                client = rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
-        self._clients[access] = client
-        return client
+            config = rattler.Config.from_toml("\n".join(lines))
+            with _VARIABLES_LOCK, environment(variables):
+                return rattler.Client.from_config(config, headers=headers)
 
 
 class _SeparateChannel:

@@ -4,32 +4,24 @@ py-rattler takes two hashes and unpacks on one core, and locks the whole cache m
 cache's format is private to it: if that changes, it finds the entry invalid and fetches its own.
 """
 
-import asyncio
 import contextlib
-import hashlib
 import io
 import os
-import queue
 import shutil
 import struct
 import tarfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 from typing import IO, Any
 
-import rattler
 from filelock import FileLock
-from rattler.package_streaming import download_to_writer, extract
+from rattler.package_streaming import extract
 
 from envkit._base.files import delete_tree, file_digest
+from envkit._solve.engines.worker.download import CHUNK, Connect, Download, OnProgress
 
-_OnProgress = Callable[[int | None], None]  # takes the bytes downloaded, and None at the end
-
-_CHUNK = 2**18  # stays in the processor's cache
-_CHUNKS_AHEAD = 64
 _LARGE_DOWNLOAD = 8 * 10**6
 _MAX_THREADS = 16  # each holds about 10 MB
 _ALL_CORES_LOCK = threading.Lock()
@@ -38,12 +30,13 @@ _ZIP64_SIZE = struct.Struct("<4xQ")
 
 
 def is_large_download(record: Mapping[str, Any]) -> bool:
-    is_large = record.get("size", 0) > _LARGE_DOWNLOAD or record["name"] in ("cudatoolkit", "cudnn")
+    size = record.get("size")  # which an explicit file does not give
+    is_large = not size or size > _LARGE_DOWNLOAD or record["name"] in ("cudatoolkit", "cudnn")
     return is_large and record["url"].startswith("http")
 
 
 def fill_cache(
-    record: Mapping[str, Any], cache: Path, client: rattler.Client, on_progress: _OnProgress
+    record: Mapping[str, Any], cache: Path, connect: Connect, on_progress: OnProgress
 ) -> None:
     """Unpack a package into the cache as it downloads, or raise an error that says why not."""
     is_conda = record["url"].endswith(".conda")
@@ -56,8 +49,8 @@ def fill_cache(
     with _new_entry(record, cache) as scratch:
         if (cache / _stem(record)).exists():
             return
-        download = _Download(client, record["url"], on_progress)
-        with io.BufferedReader(download, _CHUNK) as stream:
+        download = Download(connect, record["url"], on_progress)
+        with io.BufferedReader(download, CHUNK) as stream:
             try:
                 for tar in _zstd_tars(stream) if is_conda else _bzip2_tars(stream, scratch):
                     _extract(tar, scratch / "files")
@@ -70,7 +63,7 @@ def fill_cache(
 
 
 def ensure_cached(
-    record: Mapping[str, Any], cache: Path, client: rattler.Client, on_progress: _OnProgress
+    record: Mapping[str, Any], cache: Path, connect: Connect, on_progress: OnProgress
 ) -> None:
     """Put a package of any kind into the cache, for when py-rattler must not fetch it."""
     entry, url = cache / _stem(record), record["url"]
@@ -79,9 +72,9 @@ def ensure_cached(
         if entry.exists() and Path(f"{entry}.lock").read_bytes().endswith(expected):
             return
         archive = scratch / ("archive.conda" if url.endswith(".conda") else "archive.tar.bz2")
-        download = _Download(client, url, on_progress)
+        download = Download(connect, url, on_progress)
         with download, archive.open("wb") as file:
-            shutil.copyfileobj(download, file, _CHUNK)
+            shutil.copyfileobj(download, file, CHUNK)
         if download.error:
             raise RuntimeError(f"failed to fetch {url}: {download.error}")
         kind = "sha256" if expected else "md5"
@@ -117,7 +110,7 @@ def _publish(files: Path, entry: Path, sha256: bytes) -> None:
 
 def _extract(stream: IO[bytes], folder: Path) -> None:
     with tarfile.open(fileobj=stream, mode="r:") as tar:  # copies less than "r|"
-        tar.copybufsize = _CHUNK  # type: ignore[attr-defined]
+        tar.copybufsize = CHUNK  # type: ignore[attr-defined]
         tar.extractall(folder, filter="tar")
 
 
@@ -134,7 +127,7 @@ def _zstd_tars(stream: IO[bytes]) -> Iterator[IO[bytes]]:
             raise ValueError("the zip gives its sizes only after the data")
         member: Any = _LimitedReader(stream, size)
         if name.endswith(b".tar.zst"):
-            yield ZstdDecompressor().stream_reader(member, _CHUNK, read_across_frames=True)
+            yield ZstdDecompressor().stream_reader(member, CHUNK, read_across_frames=True)
         _skip(member)
 
 
@@ -142,7 +135,7 @@ def _bzip2_tars(stream: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
     from rapidgzip import IndexedBzip2File
 
     with (scratch / "archive").open("wb") as file:
-        shutil.copyfileobj(stream, file, _CHUNK)
+        shutil.copyfileobj(stream, file, CHUNK)
     # A cluster job may have far fewer cores than its node.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MAX_THREADS)
@@ -163,60 +156,5 @@ class _LimitedReader:
 
 
 def _skip(stream: IO[bytes]) -> None:
-    while stream.read(_CHUNK):
+    while stream.read(CHUNK):
         pass
-
-
-class _Download(io.RawIOBase):
-    """A download as a file to read from start to end, hashed on its way.
-
-    A failure ends the file early, and is kept in `error`.
-    """
-
-    def __init__(self, client: rattler.Client, url: str, on_progress: _OnProgress) -> None:
-        self.sha256 = hashlib.sha256()
-        self.error: Exception | None = None
-        self._on_progress, self._size = on_progress, 0
-        self._filling, self._unread = bytearray(), memoryview(b"")
-        self._chunks: queue.Queue[bytearray | None] = queue.Queue(_CHUNKS_AHEAD)
-        self._upcoming = iter(self._chunks.get, None)
-        threading.Thread(target=self._fetch, args=(client, url), daemon=True).start()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        unread = self._unread or memoryview(next(self._upcoming, b""))
-        count = min(len(buffer), len(unread))
-        buffer[:count], self._unread = unread[:count], unread[count:]
-        return count
-
-    def close(self) -> None:
-        super().close()
-        for _ in self._upcoming:  # the fetching thread may be blocked on a full queue
-            pass
-
-    def _fetch(self, client: rattler.Client, url: str) -> None:
-        self._on_progress(0)
-        try:
-            asyncio.run(download_to_writer(client, url, SimpleNamespace(write=self._receive)))
-            self._flush_chunk()
-        except Exception as error:
-            self.error = error
-        finally:
-            self._on_progress(None)
-            self._chunks.put(None)
-
-    def _receive(self, data: bytes) -> None:
-        if self.closed:
-            raise BrokenPipeError
-        self._size += len(data)
-        self._on_progress(self._size)
-        self._filling += data
-        if len(self._filling) >= _CHUNK:
-            self._flush_chunk()
-
-    def _flush_chunk(self) -> None:
-        chunk, self._filling = self._filling, bytearray()
-        self.sha256.update(chunk)
-        self._chunks.put(chunk)

@@ -1,35 +1,27 @@
-"""Recording in an extension's metadata that envkit built it, and from which source."""
+"""Recording where a package came from, when its installer saw only a file in the cache."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qs, urldefrag
 
 from envkit._base.files import write_file
 from envkit._base.redact import redact
 from envkit._base.text import text_or_empty
-from envkit._inspect.environment import InstalledEnvironment
-from envkit._inspect.extensions import BUILD_MARK
 from envkit._model.packages import PipPackage
 
 _DIRECT_URL = "direct_url.json"
 
 
-def record_origin(
-    package: PipPackage, environment: InstalledEnvironment, site_packages: Path
-) -> None:
-    """Name the source in place of the cached wheel, which is all that the installer saw."""
-    installed = environment.packages_in(site_packages).get(package.name)
-    if not (installed and (record := installed.metadata / "RECORD").exists()):
-        return  # as after `setup.py develop`
-    folder = installed.metadata
-    files = {BUILD_MARK: "Built against this environment's framework.\n"}
-    if package.url:
-        files[_DIRECT_URL] = json.dumps(_direct_url(package))
-    (folder / _DIRECT_URL).unlink(missing_ok=True)
+def write_origin(package: PipPackage, metadata: Path, marks: Mapping[str, str] = {}) -> None:
+    """Name the package's own source in its metadata folder, and add these further files to it."""
+    files = {**marks, **({_DIRECT_URL: json.dumps(_direct_url(package))} if package.url else {})}
+    (metadata / _DIRECT_URL).unlink(missing_ok=True)
     for name, text in files.items():
-        write_file(folder / name, text)
+        write_file(metadata / name, text)
+    record = metadata / "RECORD"
     rows = [row for row in text_or_empty(record).splitlines() if f"/{_DIRECT_URL}," not in row]
-    rows += (f"{folder.name}/{name},," for name in files)
+    rows += (f"{metadata.name}/{name},," for name in files)
     write_file(record, "\n".join(rows) + "\n")
 
 
