@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ Command = Sequence[str | Path]
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float
     peak_bytes: int  # of all its processes together
 
 
@@ -51,6 +50,11 @@ class Bench:
         if bundle := os.getenv("REQUESTS_CA_BUNDLE"):  # which micromamba does not read
             self.env["MAMBA_SSL_VERIFY"] = bundle
 
+    def with_variables(self, variables: Mapping[str, str]) -> "Bench":
+        other = Bench(self.root)
+        other.env |= variables
+        return other
+
     def run(self, command: Command, *, watch_memory: bool = False) -> Cost:
         peak = 0
         with tempfile.TemporaryFile() as log:
@@ -61,12 +65,12 @@ class Bench:
                 peak = max(peak, _memory_of_tree(process.pid))
                 time.sleep(0.05)
             elapsed = time.perf_counter() - start
-            _, status, usage = ended
+            _, status, _ = ended
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode:
                 log.seek(0)
                 sys.exit(f"{command} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-        return Cost(elapsed, usage.ru_utime + usage.ru_stime, peak)
+        return Cost(elapsed, peak)
 
     def medians(self, *commands: Command, runs: int) -> list[float]:
         """The commands take turns, so that a busy moment slows them alike."""

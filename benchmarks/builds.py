@@ -1,113 +1,175 @@
-"""Building tf2.9-gpu: envkit against conda, and against micromamba with uv."""
+"""From `create` to the first finished import: envkit against conda, micromamba and uv."""
 
 import shutil
+import statistics
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import uv
 from bench import ENVKIT, TOOLS, Bench, Command, report
+from mirror import copy_packages, serve_slowly
 from ruamel.yaml import YAML
 
-HAND_RECIPE = """\
-channels: [conda-forge]
-dependencies: [python=3.10, cudatoolkit=11.2, cudnn=8.1, pip, {pip: [tensorflow==2.9.3, numpy<2]}]
-"""
+MODULES = {"tf2.9-gpu": "tensorflow", "torch2.5-gpu": "torch"}
+SLOW_LINE = 100 * 10**6 // 8  # bytes in a second
+SMALL_PACKAGE = "toolz"
+RUNS = 3
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    total: float
+    first_import: float
+    peak_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.total:.1f} s ({self.first_import:.1f} s)"
 
 
 @dataclass(frozen=True)
-class Timing:
-    build: float
-    cpu: float
-    peak_bytes: int
-    first_import: float  # uv writes no bytecode, so some of an install's work falls here
+class Race:
+    """One recipe, built in several ways. The peers install the pins of envkit's last build."""
 
-    def __str__(self) -> str:
-        return f"{self.build:.1f} s ({self.build + self.first_import:.1f} s; CPU {self.cpu:.0f} s)"
+    bench: Bench
+    recipe: str
+    is_cold: bool
+
+    @property
+    def prefix(self) -> Path:
+        return self.bench.root / "env"
+
+    def envkit(self, *flags: str) -> Timing:
+        create = [*ENVKIT, "create", self.recipe, "--gpu=8.6", "-p", self.prefix, *flags]
+        timing = self._timed(create)
+        shutil.copy(self.prefix / "etc/envkit/environment.yml", self.bench.root / "pins.yml")
+        return timing
+
+    def conda(self) -> Timing:
+        return self._timed([TOOLS / "conda", "env", "create", "-qf", "pins.yml", "-p", self.prefix])
+
+    def micromamba_then_uv(self) -> Timing:
+        return self._timed(self._micromamba(self.prefix), self._uv_pip_install())
+
+    def uv(self) -> Timing:
+        """uv is given the same Python, which is not counted."""
+        if not (python := self.bench.root / "python").exists():
+            self.bench.run(self._micromamba(python))
+        venv: Command = [uv.find_uv_bin(), "venv", f"--python={python}/bin/python", self.prefix]
+        return self._timed(venv, self._uv_pip_install())
+
+    def against(self, name: str, peer: Callable[[], Timing]) -> None:
+        """Print the medians. The contestants take turns, since a machine's speed drifts."""
+        ways = {"": ["--no-verify"], ", with its checks": []}
+        ways |= {} if self.is_cold else {", `--refresh`": ["--no-verify", "--refresh"]}
+        if not self.is_cold:
+            self.envkit("--no-verify")
+            peer()
+        rounds = [[*(self.envkit(*flags) for flags in ways.values()), peer()] for _ in range(RUNS)]
+        *ours, theirs = (sorted(timings)[RUNS // 2] for timings in zip(*rounds, strict=True))
+        work = f"`{self.recipe}`, {'cold' if self.is_cold else 'warm'}"
+        for way, timing in zip(ways, ours, strict=True):
+            report(work + way, str(timing), name, str(theirs), ratio(timing.total, theirs.total))
+        if self.is_cold:
+            peak = max(timings[0].peak_bytes for timings in rounds)
+            report(f"{work}, peak memory", megabytes(peak), "", "", "")
+
+    def _timed(self, *commands: Command) -> Timing:
+        self.bench.clear(self.prefix, *[self.bench.caches] * self.is_cold)
+        costs = [self.bench.run(command, watch_memory=self.is_cold) for command in commands]
+        script = f"import {MODULES[self.recipe]}"
+        importing = self.bench.run([self.prefix / "bin/python", "-c", script]).seconds
+        total = sum(cost.seconds for cost in costs) + importing
+        return Timing(total, importing, max(cost.peak_bytes for cost in costs))
+
+    def _micromamba(self, prefix: Path) -> Command:
+        *conda, _ = YAML().load(self.bench.root / "pins.yml")["dependencies"]
+        return [TOOLS / "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *conda]
+
+    def _uv_pip_install(self) -> Command:
+        *_, pip = YAML().load(self.bench.root / "pins.yml")["dependencies"]
+        python = f"--python={self.prefix}/bin/python"
+        return [uv.find_uv_bin(), "pip", "install", python, *pip["pip"]]
 
 
-def timed(bench: Bench, prefix: Path, *commands: Command, cold: bool) -> Timing:
-    bench.clear(prefix, *[bench.caches] * cold)
-    seconds, cpu, peaks = zip(
-        *(bench.run(command, watch_memory=True) for command in commands), strict=True
-    )
-    importing = bench.run([prefix / "bin/python", "-c", "import tensorflow"])
-    return Timing(sum(seconds), sum(cpu), max(peaks), importing.seconds)
+def tensorflow(bench: Bench) -> None:
+    cold, warm = (Race(bench, "tf2.9-gpu", is_cold) for is_cold in (True, False))
+    cold.against("micromamba then uv", cold.micromamba_then_uv)
+    warm.against("`conda env create`", warm.conda)
+
+    warm.envkit("--no-verify")
+    second = bench.root / "second"
+    bench.run([*ENVKIT, "create", warm.recipe, "--gpu=8.6", "-p", second])
+    first, more = disk_bytes(warm.prefix, second)
+    sizes = megabytes(more), "the first", megabytes(first)
+    report("disk for a second environment", *sizes, f"{more / first:.1%}")
+    bench.clear(second)
 
 
-def create(prefix: Path, *flags: str) -> Command:
-    return [*ENVKIT, "create", "tf2.9-gpu", "-p", prefix, "--gpu=8.6", "--no-verify", *flags]
+def torch(bench: Bench) -> None:
+    for is_cold in (True, False):
+        race = Race(bench, "torch2.5-gpu", is_cold)
+        race.against("`uv venv` and `uv pip install`", race.uv)
 
 
-def with_envkit(bench: Bench, *flags: str, cold: bool) -> Timing:
-    prefix = bench.root / "envkit"
-    timing = timed(bench, prefix, create(prefix, *flags), cold=cold)
-    shutil.copy(prefix / "etc/envkit/environment.yml", bench.root / "pins.yml")
-    return timing
+def tested(bench: Bench) -> None:
+    """Its cuDNN is a .tar.bz2, which the peers unpack on one core."""
+    race = Race(bench, "tf2.9-gpu", is_cold=True)
+    ours, theirs = race.envkit("--no-verify", "--tested"), race.micromamba_then_uv()
+    work, result = "`tf2.9-gpu --tested`, cold", ratio(ours.total, theirs.total)
+    report(work, str(ours), "micromamba then uv", str(theirs), result)
+    report(f"{work}, peak memory", megabytes(ours.peak_bytes), "", "", "")
 
 
-def with_conda(bench: Bench, file: str, *, cold: bool) -> Timing:
-    prefix = bench.root / "peer"
-    return timed(
-        bench, prefix, [TOOLS / "conda", "env", "create", "-q", "-f", file, "-p", prefix], cold=cold
-    )
+def slow_line(bench: Bench) -> None:
+    race, folder = Race(bench, "tf2.9-gpu", is_cold=True), bench.root / "mirror"
+    race.envkit("--no-verify")
+    size = copy_packages(bench, race.prefix, folder)
+    with serve_slowly(folder, SLOW_LINE) as url:
+        variables = {"CONDA_CHANNEL_ALIAS": url, "PIP_INDEX_URL": f"{url}/simple"}
+        ours = Race(bench.with_variables(variables), race.recipe, True).envkit("--no-verify")
+    least = size / SLOW_LINE
+    against = f"its {megabytes(size)} at that rate", f"{least:.1f} s"
+    report("`tf2.9-gpu`, cold, at 100 Mbit/s", str(ours), *against, ratio(ours.total, least))
+    bench.clear(folder)
 
 
-def with_micromamba_then_uv(bench: Bench) -> Timing:
-    prefix = bench.root / "peer"
-    *conda, pip = YAML().load(bench.root / "pins.yml")["dependencies"]
-    first = [
-        f"{TOOLS}/micromamba",
-        "create",
-        "-qy",
-        f"--prefix={prefix}",
-        "-c",
-        "conda-forge",
-        *conda,
+def small_install(bench: Bench) -> None:
+    race = Race(bench, "tf2.9-gpu", is_cold=False)
+    race.envkit("--no-verify")
+    conda: Command = [TOOLS / "conda"]
+
+    def seconds(tool: Command, *arguments: str) -> float:
+        taken = bench.run([*tool, "install", "-yp", race.prefix, *arguments]).seconds
+        bench.run([*tool, "uninstall", "-yp", race.prefix, SMALL_PACKAGE])
+        return taken
+
+    ways = {
+        "": [SMALL_PACKAGE, "--no-verify"],
+        ", with its checks": [SMALL_PACKAGE],
+        ", from conda-forge": [f"conda-forge::{SMALL_PACKAGE}", "--no-verify"],
+    }
+    rounds = [
+        [*(seconds(ENVKIT, *words) for words in ways.values()), seconds(conda, SMALL_PACKAGE)]
+        for _ in range(RUNS + 1)
     ]
-    second = [uv.find_uv_bin(), "pip", "install", f"--python={prefix}/bin/python", *pip["pip"]]
-    return timed(bench, prefix, first, second, cold=True)
+    *ours, theirs = (statistics.median(times[1:]) for times in zip(*rounds, strict=True))
+    for way, taken in zip(ways, ours, strict=True):
+        work, against = f"`install {SMALL_PACKAGE}`, warm{way}", f"{theirs:.1f} s"
+        report(work, f"{taken:.1f} s", "`conda install`", against, ratio(taken, theirs))
 
 
-def compare(work: str, ours: Timing, against: str, theirs: Timing) -> None:
-    ratio = f"{theirs.build / ours.build:.1f} times"
-    report(work, str(ours), against, str(theirs), ratio)
+def ratio(ours: float, theirs: float) -> str:
+    if ours < theirs:
+        return f"{theirs / ours:.2f} times faster"
+    return f"{ours / theirs:.2f} times as long"
 
 
 def disk_bytes(*folders: Path) -> list[int]:
     """Each folder's own, not counting what it shares with those before it."""
     lines = subprocess.check_output(["du", "--summarize", "--block-size=1", *folders], text=True)
     return [int(line.split()[0]) for line in lines.splitlines()]
-
-
-def builds(bench: Bench) -> None:
-    """envkit is timed again just before each peer, as a machine's speed drifts."""
-    work = "`create tf2.9-gpu`, cold"
-    cold = with_envkit(bench, cold=True)
-    report("peak memory of a cold build", megabytes(cold.peak_bytes), "", "", "")
-    compare(work, cold, "micromamba then uv, same pins", with_micromamba_then_uv(bench))
-
-    cold, warm = with_envkit(bench, cold=True), with_envkit(bench, cold=False)
-    bench.run(create(second := bench.root / "second", "--offline"))
-    first, more = disk_bytes(bench.root / "envkit", second)
-    sizes = megabytes(more), "the first", megabytes(first)
-    report("disk for a second environment, `--offline`", *sizes, f"{more / first:.1%}")
-    bench.clear(second)
-    compare(work, cold, "conda, same pins", with_conda(bench, "pins.yml", cold=True))
-    compare("the same, warm", warm, "conda, warm", with_conda(bench, "pins.yml", cold=False))
-
-    (bench.root / "hand.yml").write_text(HAND_RECIPE)
-    cold, by_hand = with_envkit(bench, cold=True), with_conda(bench, "hand.yml", cold=True)
-    compare(work, cold, "conda, hand recipe (cuDNN 8.1)", by_hand)
-    bench.clear(bench.root / "envkit", bench.root / "peer")
-
-
-def tested(bench: Bench) -> None:
-    ours = with_envkit(bench, "--tested", cold=True)
-    report("peak memory with `--tested`", megabytes(ours.peak_bytes), "", "", "")
-    theirs = with_micromamba_then_uv(bench)
-    compare("`create --tested`, cold", ours, "micromamba then uv, same pins", theirs)
-    bench.clear(bench.root / "envkit", bench.root / "peer")
 
 
 def megabytes(size: int) -> str:

@@ -12,10 +12,13 @@ import commands
 from bench import Bench, report
 
 GROUPS = {
+    "tensorflow": builds.tensorflow,
+    "torch": builds.torch,
+    "slow-line": builds.slow_line,
+    "install": builds.small_install,
+    "tested": builds.tested,
     "start-up": commands.start_up,
     "growth": commands.growth,
-    "builds": builds.builds,
-    "tested": builds.tested,
 }
 
 

@@ -98,3 +98,20 @@ def test_closed_streams(user):
     full = envkit(">/dev/full", "list", "--json", status=1).stderr
     assert full.startswith("envkit: No space left on device.")
     assert "Exception" not in full
+
+
+@pytest.mark.parametrize(
+    ("spelling", "recipe"),
+    [
+        ("tensorflow==2.9", "tf2.9-gpu"),
+        ("TensorFlow2.9", "tf2.9-gpu"),
+        ("tensorflow=2.9.1", "tf2.9.1-gpu"),
+        ("tensorflow-gpu==1.15.*", "tf1.15-gpu"),
+        ("pytorch2.5", "torch2.5-gpu"),
+        ("torch<2.5", "torch2.4-gpu"),
+        ("onnxruntime-gpu==1.18", "ort1.18-gpu"),
+        ("jax", "jax-gpu"),
+    ],
+)
+def test_a_name_in_the_ecosystems_own_spelling_means_the_recipe(user, spelling, recipe):
+    assert user.envkit_json("show", spelling) == user.envkit_json("show", recipe)

@@ -1,10 +1,13 @@
 """Files as earlier releases wrote them. Add to these, and never change one."""
 
+from packaging.version import Version
 from support.scratch import write
 
 from envkit._install.journal import Journal
 from envkit._install.toolkit_root import write_root
 from envkit._model.environment import Manifest, read_manifest
+from envkit._model.packages import Extras
+from envkit._model.requested import Requested, read_requested
 
 MANIFEST_1 = """{"format": 1, "recipe": "tf2.9-gpu", "cuda_source": "wheel",
 "variables": {"CUDA_CACHE_MAXSIZE": "4294967296"},
@@ -14,6 +17,8 @@ UNDO_RECORD_1 = """{"format": 1, "finished": true, "receipts": [], "folders": ["
               "reason": ""}],
 "files": [{"path": "kept.txt", "existed": true, "sha256": null, "appended": null},
           {"path": "new/added.txt", "existed": false, "sha256": null, "appended": null}]}"""
+REQUEST_1 = """{"format": 1, "conda": ["ffmpeg"], "pip": ["pandas<2"], "gpus": ["8.6"],
+"driver": "535", "dependencies": ["conda::python", "numpy"]}"""
 TOOLKIT_RECORD_1 = """{"format": 1, "links": [["bin/old", "/opt/cuda/bin/old"]]}"""
 
 
@@ -41,3 +46,13 @@ def test_toolkit_record_1(tmp_path):
     (tmp_path / "bin/old").symlink_to("/opt/cuda/bin/old")
     write_root(tmp_path, {})
     assert sorted(path.name for path in (tmp_path / "bin").iterdir()) == ["mine", "nvcc.profile"]
+
+
+def test_request_1(tmp_path):
+    write(tmp_path, {"etc/envkit/request.json": REQUEST_1})
+    assert read_requested(tmp_path) == Requested(
+        packages=Extras(conda=("ffmpeg",), pip=("pandas<2",)),
+        dependencies=frozenset({"conda::python", "numpy"}),
+        capabilities=(Version("8.6"),),
+        driver="535",
+    )

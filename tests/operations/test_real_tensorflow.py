@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from support.tools import tool
 from support.user import PROBE, User, conda_versions, simulated
 
 pytestmark = pytest.mark.gpu_stack
@@ -96,6 +97,41 @@ def test_extras_and_later_installs_leave_tensorflow_working(owner, prefix):
     )
     numpy, sklearn = owner.activated(NAME, "python", "-c", script).stdout.split()
     assert (numpy[:2], sklearn[:4]) == ("1.", "1.2.")
+
+
+@pytest.mark.slow
+def test_an_archive_with_no_network_and_without_the_original(owner, prefix, real_user):
+    archive, copy = real_user.home / "env.tar.gz", real_user.home / "unpacked here"
+    owner.envkit("pack", "-n", NAME, "-o", archive)
+    copy.mkdir()
+    real_user.run("tar", "-xf", archive, "-C", copy)
+    hidden = ("--tmpfs", owner.home, "--tmpfs", owner.env["ENVKIT_CACHE_DIR"])
+    alone = (tool("bwrap"), "--unshare-net", "--dev-bind", "/", "/", *hidden)
+    assert_compiled_within(copy, real_user.run(*alone, *simulated(), copy / "bin/python", PROBE))
+    real_user.run(*alone, copy / "bin/python", copy / "etc/envkit/relocate.py")
+    assert str(copy) in real_user.run(*alone, copy / "bin/pip", "--version").stdout
+    activated = ("bash", "-c", '. "$0/bin/activate" && ENVKIT_DISABLE=1 python "$1"', copy, PROBE)
+    assert_compiled_within(copy, real_user.run(*alone, *simulated(), *activated))
+
+
+@pytest.mark.slow
+def test_moving_to_another_release_and_python_and_back_by_sync(real_user):
+    prefix = real_user.home / "env"
+    real_user.envkit("create", NAME, "pandas", "-p", prefix, "--no-verify")
+    real_user.envkit("export", "-p", prefix, "-o", "export")
+    before = conda_versions(prefix), real_user.pip_versions(prefix)
+    real_user.run(prefix / "bin/pip", "install", "tomli-w==1.0.0")
+    script = "import pandas, tomli_w, sys, tensorflow as t; print(t.__version__, sys.version[:4])"
+    for change, versions in [
+        (("update", "tf2.10-gpu"), ["2.10.1", "3.10"]),
+        (("update", "--python=3.9"), ["2.10.1", "3.9."]),
+        (("sync", "-f", "export"), ["2.9.3", "3.10"]),
+    ]:
+        real_user.envkit(*change, "-yp", prefix)
+        assert real_user.run(prefix / "bin/python", "-c", script).stdout.split() == versions
+        assert_compiled_within(prefix, real_user.run(*simulated(), prefix / "bin/python", PROBE))
+    real_user.envkit("uninstall", "-yp", prefix, "tomli-w")
+    assert (conda_versions(prefix), real_user.pip_versions(prefix)) == before
 
 
 @pytest.mark.slow

@@ -42,6 +42,11 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         fault = next((each for each in self.server.faults if each in self.path), None)
         return self.misbehave(self.server.faults[fault]) if fault else super().send_head()
 
+    def end_headers(self):
+        if self.server.is_changing:
+            self.send_header("Cache-Control", "no-cache")
+        super().end_headers()
+
     def do_CONNECT(self):
         self.server.requests.append(self.path)
         self.send_error(403)
@@ -103,6 +108,7 @@ def serve(root, login=None, certificate=None):
     server.requests = []
     server.faults = {}  # by part of a path: a status, "truncated", "altered" or "stalled"
     server.drops = {}  # `Drops`, by part of a path
+    server.is_changing = False  # then clients must not trust their copies of its pages
     server.stalling = threading.Event()
     server.login = login
     server.logins = {}  # by top folder, for those that have their own

@@ -11,9 +11,10 @@ from envkit._base.findings import Finding, has_errors
 from envkit._base.prefix import CONSTRAINTS, PINNED
 from envkit._base.progress import Progress
 from envkit._base.settings.settings import Settings
+from envkit._diagnose.doctor.checks.records import moved_from
 from envkit._diagnose.doctor.remedies import NO_USER_SITE
 from envkit._formats.hooks import hook_files, shim_files
-from envkit._inspect.environment import inspect
+from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.graph import installed_lock
 from envkit._inspect.machine import detect_machine
 from envkit._install.all_or_nothing import all_or_nothing
@@ -91,11 +92,7 @@ def change(
     def planned() -> ChangePlan:
         machine = (read_requested(prefix) or Requested()).machine_or(request.machine)
         current = read_current(prefix, machine)
-        if current.environment.platform != host_platform():
-            raise UsageError(
-                f"{prefix} is an environment for {current.environment.platform}.",
-                "Run the command on that system.",
-            )
+        _require_changeable(current.environment)
         with solver.settings.cache.in_use(), progress.working("Solving"):
             plan = planner(current, replace(request, machine=machine))
         _require_spare_python(plan, solver.settings)
@@ -113,6 +110,20 @@ def change(
     except _CheckFailed as failure:
         return failure.result
     return _afterwards(result, options, solver, progress)
+
+
+def _require_changeable(environment: InstalledEnvironment) -> None:
+    if environment.platform != host_platform():
+        raise UsageError(
+            f"{environment.prefix} is an environment for {environment.platform}.",
+            "Run the command on that system.",
+        )
+    if old := moved_from(environment):  # new files would hide that from `doctor` and `fix`
+        raise EnvkitError(
+            f"{environment.prefix} was moved, and its files still name {old}.",
+            "Run `envkit fix` on it first.",
+            "environment-moved",
+        )
 
 
 def _require_spare_python(plan: ChangePlan, settings: Settings) -> None:
