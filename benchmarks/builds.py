@@ -41,7 +41,7 @@ class Race:
         return self.bench.root / "env"
 
     def envkit(self, *flags: str) -> Timing:
-        create = [*ENVKIT, "create", self.recipe, "--gpu=8.6", "-p", self.prefix, *flags]
+        create: Command = [*ENVKIT, "create", self.recipe, "--gpu=8.6", "-p", self.prefix, *flags]
         timing = self._timed(create)
         shutil.copy(self.prefix / "etc/envkit/environment.yml", self.bench.root / "pins.yml")
         return timing

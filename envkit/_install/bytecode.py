@@ -23,10 +23,13 @@ from envkit._base.settings.cache import Cache
 from envkit._inspect.environment import inspect
 from envkit._inspect.system import usable_cores
 
-# An indented import may never run, but for the first in a `try`.
-_IMPORT = re.compile(
-    rb"\n(?:try:\s+)?(?:import +([\w.]+)|from +(\.*)([\w.]*) +import +(\([^)]*|[^\n#]*))"
+# A line that opens a block at the top level, or an import.
+_STATEMENT = re.compile(
+    rb"\n(?:((?:def|class|if|else|try|except)\b(?: (?:typing\.)?TYPE_CHECKING| __name__)?)"
+    rb"|( {0,8})(?:import +([\w.]+)|from +(\.*)([\w.]*) +import +(\([^)]*|[^\n#]*)))"
 )
+_RUN_ON_IMPORT = (b"if", b"else", b"try")
+_QUOTED_MODULE = re.compile(rb'"(\w+(?:\.\w+)+)"')  # as TensorFlow names Keras
 _NAME = re.compile(rb"(?:^|[(,])\s*(?:#[^\n]*\s*)*(\w+)")
 _MOST_COMPILERS = 4  # each takes up to 60 MB
 _FILES_FOR_A_COMPILER = 50  # fewer are done sooner than another Python starts
@@ -84,20 +87,26 @@ def _imported_files(site_packages: str, modules: Sequence[str]) -> Iterator[tupl
                 text = file.read()
             yield path, hashlib.sha256(module.encode() + b"\0" + text).hexdigest()[:32]
             found += _imports_in(text, module if is_package else parent)
+            found += map(bytes.decode, _QUOTED_MODULE.findall(text) if module in modules else ())
         waiting += {*found} - seen
         seen.update(found)
 
 
 def _imports_in(text: bytes, package: str) -> Iterator[str]:
     """Yield what a module imports, and the names that it takes from each, which may be modules."""
-    for plain, dots, origin, names in _IMPORT.findall(b"\n" + text):
-        if plain:
-            yield plain.decode()
+    is_run = True
+    for block, indent, plain, dots, origin, names in _STATEMENT.findall(b"\n" + text):
+        if block:
+            is_run = block in _RUN_ON_IMPORT
+        elif indent and not is_run:
             continue
-        base = package.rsplit(".", len(dots) - 1)[0] if dots else ""
-        module = ".".join(filter(None, (base, origin.decode())))
-        yield module
-        yield from (f"{module}.{name.decode()}" for name in _NAME.findall(names))
+        elif plain:
+            yield plain.decode()
+        else:
+            base = package.rsplit(".", len(dots) - 1)[0] if dots else ""
+            module = ".".join(filter(None, (base, origin.decode())))
+            yield module
+            yield from (f"{module}.{name.decode()}" for name in _NAME.findall(names))
 
 
 def _take(module: _Module, stamp_at: int) -> bool:
@@ -127,18 +136,7 @@ def _keep(module: _Module) -> None:
 
 def _compile(prefix: Path, sources: Sequence[str]) -> None:
     count = min(usable_cores(), _MOST_COMPILERS, -(-len(sources) // _FILES_FOR_A_COMPILER))
-    command = [
-        str(python_of(prefix)),
-        "-I",
-        "-S",
-        "-W",
-        "ignore",
-        "-m",
-        "compileall",
-        "-qq",
-        "-i",
-        "-",
-    ]
+    command = [str(python_of(prefix)), "-IS", "-Wignore", "-m", "compileall", "-qq", "-i", "-"]
     with contextlib.ExitStack() as stack:
         children = [
             stack.enter_context(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -127,8 +128,11 @@ def create(
                 progress.say(shortage)
             change.begin()
             environment = build(prefix, environment, solver, request.search, progress)
-        with progress.working("Checking"):
+        modules = modules_to_import(prefix, environment)
+        with progress.working("Checking, and compiling bytecode"), ThreadPoolExecutor() as pool:
+            compiling = pool.submit(provide_bytecode, prefix, modules, settings.cache)
             checked = _smoke_test(prefix, environment, progress)
+            compiling.result()
         change.commit()
 
     set_registered(prefix, settings.conda.registers_envs)
@@ -141,8 +145,6 @@ def create(
             environment, builds = build_extensions(prefix, environment, solver, progress)
         created = replace(created, environment=environment, extensions=builds)
     stack = environment.stack
-    with progress.working("Compiling bytecode"):
-        provide_bytecode(prefix, modules_to_import(prefix, environment), settings.cache)
     if options.check_imports:
         with progress.working("Importing"):
             created = replace(

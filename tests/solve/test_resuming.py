@@ -35,7 +35,7 @@ def server(tmp_path, monkeypatch):
 
 def install(tmp_path, server, style):
     channel = Channel(tmp_path / "channel")
-    channel.add("large", "1", {"large.bin": CONTENT}, zip_style=style)
+    channel.add("cudnn", "1", {"large.bin": CONTENT}, zip_style=style)
     [record] = channel.records
     package = CondaPackage(record | {"url": f"{server.url}/channel/linux-64/{record['fn']}"})
     settings, lock = read_settings(), Lock(platform="linux-64", conda=(package,))
@@ -46,26 +46,26 @@ def install(tmp_path, server, style):
 
 @pytest.mark.parametrize("style", ["plain", None])
 def test_a_conda_package_goes_on_after_each_drop(tmp_path, server, style):
-    drops = server.drops["large"] = Drops([0.1, 0.3, 0.5, 0.6, 0.8])
+    drops = server.drops["cudnn"] = Drops([0.1, 0.3, 0.5, 0.6, 0.8])
     assert install(tmp_path, server, style) == CONTENT
     assert drops.starts == [0, 0.1, 0.3, 0.5, 0.6, 0.8]
 
 
 def test_with_the_py_rattler_of_condas_base(tmp_path, server, monkeypatch, old_rattler):
     monkeypatch.setenv("PYTHONPATH", str(old_rattler))
-    drops = server.drops["large"] = Drops([0.5])
+    drops = server.drops["cudnn"] = Drops([0.5])
     assert install(tmp_path, server, "plain") == CONTENT
     assert drops.starts == [0, 0.5]
 
 
 def test_a_server_without_ranges_starts_over(tmp_path, server):
-    drops = server.drops["large"] = Drops([0.3, 0.6], serves_ranges=False)
+    drops = server.drops["cudnn"] = Drops([0.3, 0.6], serves_ranges=False)
     assert install(tmp_path, server, "plain") == CONTENT
     assert drops.starts == [0, 0, 0]
 
 
 def test_a_wrong_remainder_is_not_installed(tmp_path, server):
-    drops = server.drops["large"] = Drops([0.5], garbles=True)
+    drops = server.drops["cudnn"] = Drops([0.5], garbles=True)
     assert install(tmp_path, server, "plain") == CONTENT
     assert drops.starts == [0, 0.5, 0]
 

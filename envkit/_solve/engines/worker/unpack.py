@@ -7,6 +7,7 @@ cache's format is private to it: if that changes, it finds the entry invalid and
 import contextlib
 import io
 import os
+import re
 import shutil
 import struct
 import tarfile
@@ -22,7 +23,12 @@ from rattler.package_streaming import extract
 from envkit._base.files import delete_tree, file_digest
 from envkit._solve.engines.worker.download import CHUNK, Connect, Download, OnProgress
 
-_LARGE_DOWNLOAD = 8 * 10**6
+_LARGE_DOWNLOAD = 40 * 10**6  # py-rattler is the faster with Python and its like, of many files
+# An explicit file gives no sizes, so these names stand in for them.
+_LARGE_NAMES = re.compile(
+    r"cuda-nv.*|lib(cu(blas|dnn|fft|rand|solver|sparse)|magma|npp|tensorflow|torch).*"
+    r"|jaxlib|mkl|nccl|pytorch|tensorflow-base"
+)
 _MAX_THREADS = 16  # each holds about 10 MB
 _ALL_CORES_LOCK = threading.Lock()
 _ZIP_MEMBER = struct.Struct("<4s14xI4xHH")  # signature; sizes of the data, name and extra field
@@ -30,9 +36,9 @@ _ZIP64_SIZE = struct.Struct("<4xQ")
 
 
 def is_large_download(record: Mapping[str, Any]) -> bool:
-    size = record.get("size")  # which an explicit file does not give
-    is_large = not size or size > _LARGE_DOWNLOAD or record["name"] in ("cudatoolkit", "cudnn")
-    return is_large and record["url"].startswith("http")
+    name, size = record["name"], record.get("size")
+    is_large = size > _LARGE_DOWNLOAD if size else _LARGE_NAMES.fullmatch(name)
+    return bool(is_large or name in ("cudatoolkit", "cudnn")) and record["url"].startswith("http")
 
 
 def fill_cache(
