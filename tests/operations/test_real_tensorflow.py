@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from support.probe import assert_compiled_within
 from support.tools import tool
 from support.user import PROBE, User, conda_versions, simulated
 
@@ -28,19 +29,6 @@ def owner(real_root, real_cache):
 @pytest.fixture
 def prefix(owner):
     return owner.home / "envs" / NAME
-
-
-def assert_compiled_within(prefix, done):
-    result = json.loads(done.stdout)
-    assert (result["ok"], result["xla"], result["missing"]) == (True, "ok", {})
-    used = [
-        *result["library_dirs"],
-        *result["libdevice"],
-        *(run["path"] for run in result["ptxas"]),
-    ]
-    assert result["libdevice"]
-    assert result["ptxas"]
-    assert all(path.startswith(f"{prefix}/") for path in used), used
 
 
 def test_without_hooks_and_shim_the_libraries_are_not_found(owner, prefix):

@@ -12,7 +12,7 @@ RUN sh /opt/export/container-install.sh /opt/env
 
 # NVIDIA's container runtime reads these, and adds the driver to the container.
 @NVIDIA@
-# With these, a command finds CUDA even where the entry point is not used.
+# With these and the environment's shim, Python finds CUDA even where the entry point is not used.
 @VARIABLES@
 ENTRYPOINT ["/opt/env/bin/entrypoint"]
 CMD ["python"]
