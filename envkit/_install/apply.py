@@ -51,6 +51,7 @@ def apply(
     specs: Sequence[str] = (),
     compilers: Compilers | None = None,
     undoable: UndoableChange | None = None,
+    after_wheels: Callable[[], object] = lambda: None,
 ) -> None:
     """Install a lock's packages, write the `files` that follow from them, and build the layout.
 
@@ -58,11 +59,12 @@ def apply(
     `undoable`: everything is fetched beside it and then swapped in, and a failure is rolled back.
     `specs` go into conda's history as what was asked for. `compilers` bring their nvcc, if the
     lock lacks it. Extensions are built only in a prefix in use, which has what they need.
+    `after_wheels` is called as soon as a new prefix has its Python packages.
     """
     if compilers and compilers.takes_cuda_from_conda:
         compilers = None
     if undoable is None:
-        solver.engine.install(lock.without_extensions(), prefix, specs, progress)
+        solver.engine.install(lock.without_extensions(), prefix, specs, progress, after_wheels)
         if compilers:
             install_nvcc(prefix, compilers, solver.settings, progress)
         for path, content in files(inspect(prefix)).items():

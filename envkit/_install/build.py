@@ -1,6 +1,7 @@
 """Filling a new prefix: its packages, caps, pins, hooks and layout."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def build(
     solver: Solver,
     search: SearchPaths,
     progress: Progress,
+    after_wheels: Callable[[], object],
 ) -> ResolvedEnvironment:
     """Fill an empty prefix, and return what went into it."""
     plan, stack, manifest = environment.plan, environment.stack, environment.manifest
@@ -58,6 +60,7 @@ def build(
         files=own_files,
         specs=plan.conda_specs,
         compilers=None if stack.source_build else stack.compilers,
+        after_wheels=after_wheels,
     )
     if needs_toolkit_root(manifest.variables):
         trees = stack.compilers.trees if stack.compilers else ()

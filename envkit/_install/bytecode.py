@@ -6,15 +6,15 @@ to. Whatever is missed, Python compiles as usual, and it checks each file agains
 """
 
 import contextlib
+import functools
 import hashlib
+import json
 import os
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-
-from packaging.version import Version
 
 from envkit._base import processes
 from envkit._base.files import write_file
@@ -35,10 +35,53 @@ _MOST_COMPILERS = 4  # each takes up to 60 MB
 _FILES_FOR_A_COMPILER = 50  # fewer are done sooner than another Python starts
 
 
-class _Module(NamedTuple):
-    source: str
-    bytecode: str
-    cached: str
+@dataclass(frozen=True)
+class _Bytecode:
+    """The bytecode of one environment, and the cache's for the same Python.
+
+    A source is named by its path from site-packages, and the cache's file by its source's digest.
+    """
+
+    site_packages: str
+    store: Path
+    stamp: slice  # where a file's header has its source's time and size
+
+    def digest(self, source: str) -> str:
+        with open(f"{self.site_packages}/{source}", "rb") as file:
+            return _digest(source.encode() + b"\0" + file.read())
+
+    def take(self, source: str, digest: str, *, restamp: bool) -> bool:
+        """Put the cache's file in place, and return whether the source now has bytecode.
+
+        The file is linked if its stamp fits. With `restamp` it is otherwise copied, and since
+        Python will then trust it, the digest must be that of the source as it is now.
+        """
+        bytecode, cached = self._path(source), f"{self.store}/{digest}.pyc"
+        with contextlib.suppress(OSError):
+            status = os.stat(f"{self.site_packages}/{source}")
+            stamp = struct.pack("<II", int(status.st_mtime) & 0xFFFFFFFF, status.st_size)
+            # conda's Python comes with bytecode, but its stamps can be a second out.
+            with contextlib.suppress(FileNotFoundError), open(bytecode, "rb", buffering=0) as file:
+                if file.read(self.stamp.stop)[self.stamp] == stamp:
+                    return True
+            with open(cached, "rb", buffering=0) as file:
+                head = file.read(self.stamp.stop)
+                is_as_readable = not status.st_mode & ~os.fstat(file.fileno()).st_mode & 0o444
+                if head[self.stamp] == stamp and is_as_readable and _link(cached, bytecode):
+                    return True
+                if restamp:
+                    write_file(Path(bytecode), head[: self.stamp.start] + stamp + file.readall())
+                    return True
+        return False
+
+    def keep(self, source: str, digest: str) -> None:
+        bytecode, cached = self._path(source), f"{self.store}/{digest}.pyc"
+        if os.path.exists(bytecode) and not _link(bytecode, cached):  # a syntax error leaves none
+            write_file(Path(cached), Path(bytecode).read_bytes())
+
+    def _path(self, source: str) -> str:
+        folder, name = os.path.split(f"{self.site_packages}/{source}")
+        return f"{folder}/__pycache__/{name[:-3]}.{self.store.name}.pyc"
 
 
 def provide_bytecode(prefix: Path, modules: Iterable[str], cache: Cache) -> None:
@@ -46,47 +89,89 @@ def provide_bytecode(prefix: Path, modules: Iterable[str], cache: Cache) -> None
     environment = inspect(prefix)
     if not (environment.site_packages and environment.python):
         return
-    tag = "cpython-{}{}".format(*environment.python.release)
-    store = cache.bytecode / tag
-    stamp_at = 8 if environment.python >= Version("3.7") else 4
+    site_packages, python = str(environment.site_packages), environment.python.release
+    store = cache.bytecode / "cpython-{}{}".format(*python)
+    bytecode = _Bytecode(site_packages, store, slice(8, 16) if python >= (3, 7) else slice(4, 12))
     names = [name for module in modules for name in module.split(", ")]
+    roots = ["../", ""] if environment.is_conda else [""]  # only that has its own standard library
+    # Following the imports takes longer than linking, so the result is kept for these packages.
+    installed = sorted(package.metadata.name for package in environment.packages.values())
+    installed += sorted(record.path.name for record in environment.conda.values())
+    listing = store / f"{_digest(repr((names, installed)).encode())}.json"
     with cache.in_use(), contextlib.suppress(OSError):  # it only saves time
         store.mkdir(parents=True, exist_ok=True)
+        known = _read_listing(listing)
+        files = known or dict.fromkeys(_imported_files(site_packages, roots, names), "")
         missing = []
-        for source, digest in _imported_files(str(environment.site_packages), names):
-            folder, name = os.path.split(source)
-            bytecode = f"{folder}/__pycache__/{name[:-3]}.{tag}.pyc"
-            module = _Module(source, bytecode, f"{store}/{digest}.pyc")
-            if not (os.path.exists(bytecode) or _take(module, stamp_at)):
-                missing.append(module)
-        _compile(prefix, [module.source for module in missing])
-        for module in missing:
-            with contextlib.suppress(OSError):  # it has a syntax error, or another run was first
-                _keep(module)
+        for source, digest in files.items():
+            if digest and bytecode.take(source, digest, restamp=False):
+                continue
+            with contextlib.suppress(FileNotFoundError):  # another build of that version had it
+                files[source] = bytecode.digest(source)
+                if not bytecode.take(source, files[source], restamp=True):
+                    missing.append(source)
+        _compile(prefix, [os.path.normpath(f"{site_packages}/{source}") for source in missing])
+        for source in missing:
+            bytecode.keep(source, files[source])
+        if missing or not known:
+            write_file(listing, json.dumps(files))
 
 
-def _imported_files(site_packages: str, modules: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield each source that importing these modules reads, with a digest of its name and text."""
+def _read_listing(path: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):  # absent or damaged
+        return {}
+
+
+def _link(source: str, target: str) -> bool:
+    """Make a hard link in the target's place, and return False if the file system refuses."""
+    try:
+        os.link(source, target)
+    except FileNotFoundError:
+        os.mkdir(os.path.dirname(target))
+        return _link(source, target)
+    except FileExistsError:
+        os.unlink(target)
+        return _link(source, target)
+    except OSError:
+        return False
+    return True
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _imported_files(
+    site_packages: str, roots: Sequence[str], modules: Sequence[str]
+) -> Iterator[str]:
+    """Yield each source that importing these modules reads, looking in each root in turn."""
     waiting, seen = [*modules], {"", *modules}
-    listings: dict[str, frozenset[str]] = {}
 
-    def holds(folder: str, name: str) -> bool:
-        if folder not in listings:
-            listings[folder] = frozenset(os.listdir(folder) if os.path.isdir(folder) else ())
-        return name in listings[folder]
+    @functools.cache
+    def names_in(folder: str) -> frozenset[str]:
+        path = f"{site_packages}/{folder}"
+        return frozenset(os.listdir(path) if os.path.isdir(path) else ())
+
+    def source_of(package: str, name: str) -> str | None:
+        for root in roots:
+            folder = root + "".join(f"{part}/" for part in package.split(".") if part)
+            if name in names_in(folder) and "__init__.py" in names_in(f"{folder}{name}/"):
+                return f"{folder}{name}/__init__.py"
+            if f"{name}.py" in names_in(folder):
+                return f"{folder}{name}.py"
+        return None
 
     while waiting:
         module = waiting.pop()
         parent, _, name = module.rpartition(".")
-        folder = os.path.join(site_packages, *filter(None, parent.split(".")))
         found = [parent]
-        is_package = holds(folder, name) and holds(os.path.join(folder, name), "__init__.py")
-        if is_package or holds(folder, f"{name}.py"):
-            path = os.path.join(folder, f"{name}/__init__.py" if is_package else f"{name}.py")
-            with open(path, "rb") as file:
+        if source := source_of(parent, name):
+            with open(f"{site_packages}/{source}", "rb") as file:
                 text = file.read()
-            yield path, hashlib.sha256(module.encode() + b"\0" + text).hexdigest()[:32]
-            found += _imports_in(text, module if is_package else parent)
+            yield source
+            found += _imports_in(text, module if source.endswith("/__init__.py") else parent)
             found += map(bytes.decode, _QUOTED_MODULE.findall(text) if module in modules else ())
         waiting += {*found} - seen
         seen.update(found)
@@ -107,31 +192,6 @@ def _imports_in(text: bytes, package: str) -> Iterator[str]:
             module = ".".join(filter(None, (base, origin.decode())))
             yield module
             yield from (f"{module}.{name.decode()}" for name in _NAME.findall(names))
-
-
-def _take(module: _Module, stamp_at: int) -> bool:
-    """Link the cache's file, or copy it if it is stamped with the time of another copy's source."""
-    try:
-        with open(module.cached, "rb") as file:
-            head, status = file.read(stamp_at + 4), os.stat(module.source)
-            stamp = struct.pack("<I", int(status.st_mtime) & 0xFFFFFFFF)
-            os.makedirs(os.path.dirname(module.bytecode), exist_ok=True)
-            is_as_readable = not status.st_mode & ~os.fstat(file.fileno()).st_mode & 0o444
-            if head[stamp_at:] == stamp and is_as_readable:
-                with contextlib.suppress(OSError):  # another file system
-                    os.link(module.cached, module.bytecode)
-                    return True
-            write_file(Path(module.bytecode), head[:stamp_at] + stamp + file.read())
-    except OSError:
-        return False
-    return True
-
-
-def _keep(module: _Module) -> None:
-    try:
-        os.link(module.bytecode, module.cached)
-    except OSError:
-        write_file(Path(module.cached), Path(module.bytecode).read_bytes())
 
 
 def _compile(prefix: Path, sources: Sequence[str]) -> None:

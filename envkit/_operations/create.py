@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -127,12 +127,7 @@ def create(
             if shortage := disk_space_warning(prefix, environment.lock, settings.cache):
                 progress.say(shortage)
             change.begin()
-            environment = build(prefix, environment, solver, request.search, progress)
-        modules = modules_to_import(prefix, environment)
-        with progress.working("Checking, and compiling bytecode"), ThreadPoolExecutor() as pool:
-            compiling = pool.submit(provide_bytecode, prefix, modules, settings.cache)
-            checked = _smoke_test(prefix, environment, progress)
-            compiling.result()
+            environment, checked = _build(prefix, environment, request, solver, progress)
         change.commit()
 
     set_registered(prefix, settings.conda.registers_envs)
@@ -163,6 +158,29 @@ def create(
 
         return replace(created, verification=verify(prefix, options.time_limit, progress))
     return created
+
+
+def _build(
+    prefix: Path,
+    environment: ResolvedEnvironment,
+    request: EnvironmentRequest,
+    solver: Solver,
+    progress: Progress,
+) -> tuple[ResolvedEnvironment, list[str]]:
+    """Fill the prefix and smoke-test it. Bytecode is compiled meanwhile, while CUDA unpacks."""
+    compiling: list[Future[None]] = []
+    with ThreadPoolExecutor() as pool:
+
+        def start_compiling() -> None:
+            modules = modules_to_import(prefix, environment)
+            compiling.append(pool.submit(provide_bytecode, prefix, modules, solver.settings.cache))
+
+        built = build(prefix, environment, solver, request.search, progress, start_compiling)
+        with progress.working("Checking, and compiling bytecode"):
+            checked = _smoke_test(prefix, built, progress)
+            for job in compiling:
+                job.result()
+    return built, checked
 
 
 def _require_this_platform(platform: str) -> None:

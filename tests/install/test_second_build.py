@@ -60,6 +60,15 @@ def test_the_first_import_compiles_nothing(user, own_mirror, link_mode):
         assert user.run(prefix / "bin/python", "-c", script).stdout == value
 
 
+def test_a_wheel_of_the_same_version_does_not_get_the_others_bytecode(user, own_mirror, tmp_path):
+    for value in ("1", "2"):
+        text = {"layered/sub/second.py": f"value = {value}\n".encode()}
+        wheel = Index(tmp_path / value).add("layered", "1.0", LAYERED | text)
+        user.envkit("create", "tf2.9-gpu", f"layered @ {wheel.as_uri()}", "-p", value)
+        script = "import layered; print(layered.second.value)"
+        assert user.run(user.home / value / "bin/python", "-c", script).stdout == f"{value}\n"
+
+
 def test_a_recipe_is_solved_once_in_an_hour(user, own_mirror, tmp_path):
     def numpy_of(*arguments):
         own_mirror.requests.clear()

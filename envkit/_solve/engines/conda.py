@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,14 @@ class CondaEngine:
             for linked in actions["LINK"]
         ]
 
-    def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
+    def install(
+        self,
+        lock: Lock,
+        prefix: Path,
+        specs: Sequence[str],
+        progress: Progress,
+        after_wheels: Callable[[], object] = lambda: None,
+    ) -> None:
         what = f"{len(lock.conda)} conda packages"
         sizes = {package.name: package.size for package in lock.conda}
         # `conda create` would clear the folder, and with it the mark of an unfinished build.
@@ -72,6 +79,7 @@ class CondaEngine:
             )
         share_conda_packages(prefix)
         install_with_pip(lock, prefix, self._settings, progress)
+        after_wheels()
 
     def _channel_flags(self) -> list[str]:
         addresses = map(self._settings.conda.channel_addresses, self._settings.channels)

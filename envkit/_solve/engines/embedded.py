@@ -56,12 +56,20 @@ class EmbeddedEngine:
             raise self._failure("read the conda channels", result)
         return [CondaPackage(record) for record in json.loads(result.stdout)]
 
-    def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
+    def install(
+        self,
+        lock: Lock,
+        prefix: Path,
+        specs: Sequence[str],
+        progress: Progress,
+        after_wheels: Callable[[], object] = lambda: None,
+    ) -> None:
         with self._python_first(lock, prefix, progress) if lock.conda else contextlib.nullcontext():
             if lock.left_to_pip:
                 install_with_pip(lock, prefix, self._settings, progress)
             else:
                 install_wheels(Uv(self._settings), lock.pip, prefix, progress)
+            after_wheels()
         _complete_records(prefix, lock, specs)
 
     def stage(

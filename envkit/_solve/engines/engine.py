@@ -3,7 +3,7 @@
 import platform
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -71,8 +71,18 @@ class Engine(Protocol):
     ) -> list[CondaPackage]:
         """Return the conda packages that meet these specs, preferring those installed."""
 
-    def install(self, lock: Lock, prefix: Path, specs: Sequence[str], progress: Progress) -> None:
-        """Install both halves of a lock. `specs` go into conda's history as what was asked for."""
+    def install(
+        self,
+        lock: Lock,
+        prefix: Path,
+        specs: Sequence[str],
+        progress: Progress,
+        after_wheels: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Install both halves of a lock. `specs` go into conda's history as what was asked for.
+
+        `after_wheels` is called once every Python package is in place, when CUDA may not yet be.
+        """
 
 
 _ABSENCE = re.compile(
