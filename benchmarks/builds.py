@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 MODULES = {"tf2.9-gpu": "tensorflow", "torch2.5-gpu": "torch"}
 SLOW_LINE = 100 * 10**6 // 8  # bytes in a second
 SMALL_PACKAGE = "toolz"
-RUNS = 3
+RUNS = 5
 
 
 @dataclass(frozen=True, order=True)

@@ -30,13 +30,12 @@ def uninstall_command(arguments: Namespace) -> int:
 
 
 def update_command(arguments: Namespace) -> int:
-    words, python = (
-        arguments.packages,
-        options.version_option("--python", arguments.python, "3.10", 2),
-    )
-    return _run(
-        arguments, lambda current, solver: to_update(current, words, python, solver.settings)
-    )
+    python = options.version_option("--python", arguments.python, "3.10", 2)
+
+    def read_edit(current: Current, solver: Solver) -> Edit:
+        return to_update(current, arguments.packages, python, solver.settings)
+
+    return _run(arguments, read_edit)
 
 
 def sync_command(arguments: Namespace) -> int:
@@ -77,11 +76,8 @@ def _run(arguments: Namespace, read_edit: Callable[[Current, Solver], Edit] | No
 def _plan_text(plan: ChangePlan) -> str:
     before, after = plan.current.stack, plan.resolved.stack
     lines = [f"The change to {plan.current.environment.prefix}:"]
-    if (
-        plan.is_new_stack
-        and after.recipes
-        and (not before.recipes or summary(before) != summary(after))
-    ):
+    is_same = before.recipes and after.recipes and summary(before) == summary(after)
+    if plan.is_new_stack and after.recipes and not is_same:
         lines += [f"  From  {summary(before)}"] if before.recipes else []
         lines += [f"  To    {summary(after)}", *(f"  {text}" for text in warnings(after)), ""]
     rows = [(_verb(one), one.name, _versions(one), one.source) for one in plan.packages]
@@ -121,11 +117,8 @@ def _print_result(result: ChangeResult) -> None:
     if result.verification:
         output.print_text()
         print_verification(result.verification)
-    if (
-        result.changed
-        and plan.resolved.manifest != plan.current.environment.manifest
-        and plan.is_new_stack
-    ):
+    has_new_hooks = plan.resolved.manifest != plan.current.environment.manifest
+    if result.changed and plan.is_new_stack and has_new_hooks:
         output.print_text("\nIf the environment is active, activate it again.")
 
 

@@ -213,11 +213,7 @@ class _Steps:
             return {}
         if old and NO_USER_SITE in old.variables:
             new = new.with_variables({NO_USER_SITE: old.variables[NO_USER_SITE]})
-        if (
-            old
-            and old.outside_files
-            and plan.current.stack.releases == plan.resolved.stack.releases
-        ):
+        if old and old.outside_files and not plan.moves_release:
             new = replace(new, external_libraries=old.external_libraries, left_out=old.left_out)
         return hook_files(self.prefix, new)
 
@@ -287,11 +283,8 @@ def records_after(plan: ChangePlan, settings: Settings) -> dict[Path, bytes]:
         requested = requested.for_machine(plan.resolved.stack.machine)
     # What stays only for the sake of a package from plain pip or conda is still a dependency.
     requested = requested.with_installed(before.requested.dependencies)
-    reasons = (
-        plan.resolved.plan.reasons if plan.is_new_stack and not plan.resolved.is_copy else None
-    )
-    if plan.is_new_stack and before.stack.releases != plan.resolved.stack.releases:
-        reasons = plan.resolved.plan.reasons
+    has_reasons = plan.is_new_stack and (plan.moves_release or not plan.resolved.is_copy)
+    reasons = plan.resolved.plan.reasons if has_reasons else None
     return before.records(installed_lock(inspect(prefix)), requested, settings, reasons)
 
 
@@ -318,8 +311,8 @@ def _afterwards(
             failures = failure_findings(package, error, stack.releases)
             result = replace(result, build_failures=[*result.build_failures, *failures])
         write_files(records_after(plan, solver.settings))
-    has_moved = plan.current.stack.releases != stack.releases
-    if options.verify and has_moved and stack.fit in ("native", "jit") and detect_machine().gpus:
+    can_try = plan.moves_release and stack.fit in ("native", "jit")
+    if options.verify and can_try and detect_machine().gpus:
         from envkit._operations.verify.verify import verify  # slow to import
 
         return replace(result, verification=verify(prefix, options.time_limit, progress))

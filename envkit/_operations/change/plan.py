@@ -35,6 +35,11 @@ class ChangePlan:
     findings: Sequence[Finding] = ()
 
     @property
+    def moves_release(self) -> bool:
+        """Whether a framework arrives, leaves, or goes to another release or build."""
+        return self.current.stack.releases != self.resolved.stack.releases
+
+    @property
     def packages(self) -> list[PackageChange]:
         """Each package that changes, in order of name."""
         return sorted(self._packages(), key=lambda change: change.name)

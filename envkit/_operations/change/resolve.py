@@ -135,26 +135,21 @@ def _held_plan(current: Current, extras: Extras) -> Plan:
 def _with_companions(plan: Plan, companions: frozenset[str], current: Current) -> Plan:
     """Add the limits on the stack's companions, and whatever these further ones need."""
     catalog, request = bundled_catalog(), replace(current.stack.request, vendor_indexes=True)
-    stack = None
-    with contextlib.suppress(UsageError):  # the data would not build the stack as it is
-        machine, asked = (
-            Machine(platform=current.lock.platform),
-            replace(request, companions=companions),
-        )
-        stack = (
-            shared_stack(catalog, plan.stack.recipes, machine, asked)
-            if plan.stack.recipes
-            else None
-        )
+    if not plan.stack.recipes:
+        return plan
+    machine = Machine(platform=current.lock.platform)
+    asked = replace(request, companions=companions)
+    try:
+        stack = shared_stack(catalog, plan.stack.recipes, machine, asked)
+    except UsageError:  # the data would not build the stack as it is
+        return plan
     if stack is None:
         return plan
     for problem in stack.problems:
         if problem.code == "companion-mismatch":
             raise EnvkitError(problem.headline, problem.fix or "Leave it out.", problem.code)
-    fresh, bare = (
-        make_plan(stack, plan.extras),
-        make_plan(replace(stack, request=request), Extras()),
-    )
+    fresh = make_plan(stack, plan.extras)
+    bare = make_plan(replace(stack, request=request), Extras())
     installed = {*map(name_in, current.graph.needs)}
 
     def more(pins: Sequence[Pin], without: Sequence[Pin]) -> Iterator[Pin]:
