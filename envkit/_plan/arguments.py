@@ -1,6 +1,7 @@
 """Sorting a command's arguments into frameworks, companions and plain packages."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from envkit._base.errors import UsageError
+from envkit._base.files import expand_user
 from envkit._base.versions import without_local
 from envkit._model.catalog import Catalog, no_gpu_build
 from envkit._model.package_names import NVCC_PACKAGES
@@ -17,6 +19,7 @@ from envkit._model.releases import Framework, Recipe
 from envkit._plan.select import Choice, choice_within
 
 _CONDA_EXTRA = re.compile(r"conda(?:-forge)?::(?P<spec>\w[\w.-]*(?:[ =<>!~][\w.*+,|=<>!~ ]*)?)")
+_BARE_LOCATION = re.compile(r"[./~].*|[\w+]+://.+|[\w.-]+/[^@;]*|[^@]+\.(?:whl|tar\.gz)")
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def parse_extras(arguments: Iterable[str]) -> Extras:
         if match := _CONDA_EXTRA.fullmatch(argument.strip()):
             conda.append(match["spec"])
             continue
+        _require_name(argument.strip())
         try:
             pip.append(str(Requirement(_in_pips_words(argument.strip()))))
         except InvalidRequirement as error:
@@ -88,6 +92,16 @@ def names_nvcc(argument: str) -> bool:
     """Return whether an argument asks conda for an nvcc, which is what `--compilers` is for."""
     match = _CONDA_EXTRA.fullmatch(argument.strip())
     return bool(match and NVCC_PACKAGES.fullmatch(name_of(match["spec"])))
+
+
+def _require_name(argument: str) -> None:
+    """Refuse a bare path or URL, since only building it would tell which package it is."""
+    if _BARE_LOCATION.fullmatch(argument):
+        url = argument if "://" in argument else expand_user(argument).as_uri()
+        raise UsageError(
+            f"{argument!r} is not a package, but a path or a URL.",
+            f"Put the package's name before it: {shlex.quote(f'NAME @ {url}')}",
+        )
 
 
 def _in_pips_words(text: str) -> str:

@@ -229,6 +229,33 @@ def test_fix_rebuilds_what_was_built_for_another_pytorch(builder):
     assert "envkit fix" not in lost["fix"]
 
 
+def test_install_builds_them_and_update_rebuilds_them_for_the_new_release(builder):
+    builder.create("torch2.4-gpu", "-p", "env")
+    builder.project()
+    refused = builder.envkit("install", "project/splat", "-p", "env", status=2)
+    splat = shlex.split(refused.stderr.rpartition("before it:")[2])[0].replace("NAME", "splat")
+    change = ("-p", "env", "-y", *builder.channel)
+    load = ("env/bin/python", "-c", "import torch, splat, torch_scatter")
+    builder.envkit("install", splat, "torch-scatter", *change)
+    builder.run(*load)
+
+    builder.envkit("update", "torch2.5-gpu", *change)
+    assert builder.pip_versions(builder.home / "env")["torch"] == "2.5.1"
+    builder.run(*load)
+    assert builder.envkit_json("doctor", "-p", "env", "--gpu", "8.6")["findings"] == []
+
+
+def test_an_install_whose_build_fails_is_taken_back_with_its_compilers(builder):
+    pins = Path(builder.create("torch2.4-gpu", "-p", "env")["pins"])
+    before = pins.read_text(), conda_versions(builder.home / "env")
+    builder.project(code="#include <absent.h>")
+    splat = f"splat @ {(builder.home / 'project/splat').as_uri()}"
+    install = ("install", splat, "-p", "env", "-y", *builder.channel)
+    assert codes(builder.envkit_json(*install, status=1)) == ["extension-not-built"]
+    assert (pins.read_text(), conda_versions(builder.home / "env")) == before
+    assert not (builder.home / "env" / GCC).exists()
+
+
 def test_fix_adds_compilers_and_takes_them_back(builder):
     builder.create("tf2.9-gpu", "-p", "env")
     env = builder.home / "env"
