@@ -31,7 +31,7 @@ def test_a_build_is_taken_back_and_then_succeeds(user, number, force):
         (envs / "env/conda-meta/work-1-0.json").write_text('{"files": ["work.txt"]}')
         (envs / "env/work.txt").write_text("precious")
     before = snapshot(envs)
-    create = ["create", "tf2.9-gpu", "-p", str(envs / "env"), *["--force"] * force]
+    create = ["create", "tf2.9-gpu", "--refresh", "-p", str(envs / "env"), *["--force"] * force]
     # After a kill, it is the next run that has to find its way to its own stage.
     for stage, moment in BUILD_STAGES.items():
         assert run_until(create, number, *moment) == status_after(number), stage

@@ -214,7 +214,7 @@ def test_fix_rebuilds_what_was_built_for_another_pytorch(builder):
     load = ("env/bin/python", "-c", "import torch, splat, torch_scatter")
     assert "undefined symbol" in builder.run(*load, status=1).stderr
     found = builder.envkit_json("doctor", "-p", "env", "--gpu", "8.6", status=1)["findings"]
-    assert [each["code"] for each in found] == ["extension-abi-mismatch"] * 2
+    assert [each["code"] for each in found] == [*["extension-abi-mismatch"] * 2, "pins-outdated"]
     assert found[0]["fix"] == f"envkit fix -p {builder.home / 'env'}"
 
     fixed = builder.envkit_json("fix", "-p", "env", "-y", *builder.channel)

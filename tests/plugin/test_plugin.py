@@ -42,7 +42,7 @@ def test_an_environment_is_built_used_broken_and_mended_within_conda(user, conda
 
 
 def test_errors_and_exit_statuses_are_envkits_own(conda):
-    assert "Nearest: tf2.9-gpu" in conda("envkit", "show", "tensorflow2.9", status=2).stderr
+    assert "Nearest: tf2.9-gpu" in conda("envkit", "show", "tensorflw2.9", status=2).stderr
     assert "usage: conda envkit" in conda("envkit", "--help").stdout
 
 

@@ -248,8 +248,11 @@ class Uv:
                 return attempt(*flags)
 
             # An index has nothing to add about wheels that are in the cache, with known hashes.
-            is_done = len(wheels) == len(packages) and not attempt("--offline").status
-            if not is_done and (result := attempt()).status:
+            result = attempt("--offline") if len(wheels) == len(packages) else None
+            # After a failure to write, a second run would take half a package for a whole one.
+            if result is None or (result.status and "Failed to install" not in result.stderr):
+                result = attempt()
+            if result.status:
                 raise failure(f"install {what}", result)
         resumed.restore_origins(packages, into or prefix)
         share_wheels(into or prefix, self._settings.cache)
