@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -139,6 +140,12 @@ def delete_tree(root: Path) -> None:
             if not (path := Path(parent, name)).is_symlink():
                 path.chmod(stat.S_IRWXU)
     shutil.rmtree(root)
+
+
+def delete_if_empty(root: Path) -> None:
+    """Delete a folder if there is nothing in it but folders."""
+    if all(path.is_dir() and not path.is_symlink() for path in chain([root], root.rglob("*"))):
+        delete_tree(root)
 
 
 def disk_use(root: Path) -> tuple[int, int]:

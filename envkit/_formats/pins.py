@@ -15,7 +15,7 @@ from envkit._model.packages import Lock, conda_key, name_of
 _CONDA_PINS, _PIP_PINS = SCRIPTS / "environment.yml", SCRIPTS / "requirements.txt"
 # `name=version=build` is conda's. `name==version` and `name @ URL` are pip's.
 _ENTRY = re.compile(
-    r"""(?mx) ^[ \t-]*['"]? (?P<name>\w[\w.-]*)
+    r"""(?mx) ^[ \t]*(-[ \t]+)?['"]? (?P<name>\w[\w.-]*)
     (==(?P<version>[^\s'"]+) | =(?P<conda>[^\s'"]+) | [ ]@[ ]\S+)
     ['"]? ([ \t]+\#[ ](?P<reason>.*))?"""
 )

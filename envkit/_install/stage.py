@@ -83,15 +83,21 @@ def stage(
 
 def _python_for(lock: Lock, environment: InstalledEnvironment, *, runs: bool) -> Lock:
     """Return the Python that noarch packages are linked for, and if it `runs` all that it needs."""
-    if not (runs or any(package.is_python_package for package in lock.conda)):
+    # An export's lock gives no dependencies, so any of its noarch packages may be for Python.
+    is_needed = any(one.is_python_package or "/noarch/" in one.url for one in lock.conda)
+    if not (runs or is_needed):
         return Lock(platform=lock.platform)
     records = {name: record.package for name, record in environment.conda.items()}
-    records |= {package.name: package for package in lock.conda}
+    depends_of = {name: package.record.get("depends", ()) for name, package in records.items()}
+    for package in lock.conda:
+        records[package.name] = package
+        if "depends" in package.record:
+            depends_of[package.name] = package.record["depends"]
     needed, waiting = set(), ["python"]
     for name in waiting:
         if name in records:
             needed.add(name)
-            depends = (spec.split()[0] for spec in records[name].record.get("depends", ()))
+            depends = (spec.split()[0] for spec in depends_of.get(name, ()))
             waiting += [other for other in depends if runs and other not in waiting]
     return replace(lock, conda=tuple(records[name] for name in sorted(needed)))
 

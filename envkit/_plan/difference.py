@@ -26,10 +26,12 @@ def difference(before: Lock, after: Lock) -> Difference:
         if (found := parse_version(lock.version_of("python")))
     }
     is_new_python, stems = len(pythons) > 1, {package.stem for package in before.conda}
+    # Both locks are asked, because an export's does not say what its packages depend on.
+    for_python = {one.name for one in (*before.conda, *after.conda) if one.is_python_package}
     conda = [
         package
         for package in after.conda
-        if package.stem not in stems or (is_new_python and package.is_python_package)
+        if package.stem not in stems or (is_new_python and package.name in for_python)
     ]
     old = {package.name: package for package in before.pip}
     moved = {one.name for one in after.pip if not _is_same(old.get(one.name), one)}
@@ -40,7 +42,7 @@ def difference(before: Lock, after: Lock) -> Difference:
         pip=tuple(package for package in before.pip if package.key not in staying),
     )
     # Where pip's package has overwritten conda's, a change to conda's takes the files of both.
-    shared = {pip_name(one.name) for one in (*conda, *removed.conda) if one.is_python_package}
+    shared = {pip_name(one.name) for one in (*conda, *removed.conda) if one.name in for_python}
     is_new_framework = any(map(framework_named, moved | shared))
     pip = [
         package
@@ -53,8 +55,8 @@ def difference(before: Lock, after: Lock) -> Difference:
     overwritten = {one.name for one in removed.pip} & before.conda_by_pip_name.keys()
     conda += [
         package
-        for name, package in after.conda_by_pip_name.items()
-        if name in overwritten and package not in conda
+        for package in after.conda
+        if pip_name(package.name) in overwritten and package not in conda
     ]
     return Difference(replace(after, conda=tuple(conda), pip=tuple(pip)), removed, is_new_python)
 

@@ -7,6 +7,8 @@ import pytest
 from support.packages import Index
 from support.scratch import snapshot
 
+from envkit._formats.pins import read_pins
+
 
 def test_install_adds_only_what_is_needed_and_records_it(build):
     owner = build("tf2.9-gpu", "tiny==1.0")
@@ -75,12 +77,13 @@ def test_a_package_that_does_not_import_is_taken_back(build):
 
 def test_uninstall_takes_what_only_that_package_needed(build):
     owner = build("tf2.9-gpu", "plots", "pandas", "left", "right")
+    site = owner.prefix / "lib/python3.10/site-packages"
+    (site / "plots/empty").mkdir()  # as uv does for a wheel's entry that is a folder
     assert owner.change("uninstall", "plots", "left", "--offline") == {
         "plots": ("2.0", None),
         "colours": ("2.0", None),
         "left": ("1.0", None),
     }
-    site = owner.prefix / "lib/python3.10/site-packages"
     assert not (site / "plots").exists()
     assert sorted(path.name for path in site.glob("shared/*.py")) == ["__init__.py", "right.py"]
     assert owner.requested == ["pandas", "right"]
@@ -238,6 +241,7 @@ def test_a_virtual_environment_that_envkit_did_not_make(user, changes_mirror):
     user.envkit("install", "-yp", "venv", "tool", "plots")
     assert user.run(user.home / "venv/bin/tool").stdout == "tool ran\n"
     assert "plots==2.0" in (user.home / "venv/etc/envkit/requirements.txt").read_text()
+    assert "pins-outdated" not in user.envkit("doctor", "-p", "venv", status=None).stdout
     assert "cannot hold" in user.envkit("install", "-yp", "venv", "conda::x", status=2).stderr
     user.envkit("uninstall", "-yp", "venv", "plots", "tool")
     assert user.pip_versions(user.home / "venv") == {}
@@ -259,3 +263,9 @@ def test_envs(user, kind):
     assert all(each["size"] > 10**6 for each in listed)
     user.envkit("remove", "-yp", "b")
     assert str(user.home / "b") not in user.envkit("envs").stdout
+
+
+def test_the_hashes_in_a_virtual_environments_pins_are_no_packages(tmp_path):
+    (pins := tmp_path / "etc/envkit/requirements.txt").parent.mkdir(parents=True)
+    pins.write_text("a==1 \\\n    --hash=sha256:00\nb @ file:///b \\\n    --hash=sha256:11\n")
+    assert read_pins(tmp_path).versions == {"a": "1", "b": None}

@@ -2,6 +2,9 @@
 
 from support.scratch import snapshot
 
+from envkit._model.packages import CondaPackage, Lock
+from envkit._plan.difference import difference
+
 
 def test_sync_follows_a_teammates_exports(user, build):
     theirs = build("tf2.9-gpu", "plots<2", "tiny==1.0", name="theirs")
@@ -55,3 +58,20 @@ def test_sync_of_an_environment_that_conda_built(user, build):
     user.envkit("sync", "-yp", "env", "-f", "gpu")
     script = "import tiny, tensorflow; print(tensorflow.__version__)"
     assert user.activated(user.home / "env", "python", "-c", script).stdout == "2.10.1\n"
+
+
+def test_sync_links_a_noarch_package_for_the_python_that_is_there(user, build, changes_mirror):
+    mine, channel = build("tf2.9-gpu"), f"{changes_mirror.url}/extra"
+    user.envkit("export", "tf2.9-gpu", "conda-forge::pure", "-c", channel, "-o", "gpu")
+    assert mine.change("sync", "-f", "gpu") == {"pure": (None, "1")}
+    user.run(mine.prefix / "bin/python", "-c", "import pure")
+
+
+def test_a_new_python_relinks_noarch_packages_though_an_export_gives_no_dependencies():
+    def lock(python, **pure):
+        records = [{"name": "python", "version": python}, {"name": "pure", "version": "1", **pure}]
+        conda = tuple(CondaPackage(record | {"build": "0"}) for record in records)
+        return Lock(platform="linux-64", conda=conda)
+
+    added = difference(lock("3.9.1", depends=["python"]), lock("3.10.1")).added
+    assert [package.name for package in added.conda] == ["python", "pure"]

@@ -30,6 +30,7 @@ def publish_changes(stacks, root):
 
     channel = Channel(root / "extra")
     channel.add("codec", "1", {"lib/codec.txt": b"1"})
+    channel.add("pure", "1", {"site-packages/pure.py": b""}, ["python"], subdir="noarch")
     # Like gdk-pixbuf's, its script needs another package to be in place.
     script = b'cp "$PREFIX/lib/codec.txt" "$PREFIX/share/player/found.txt"\n'
     files = {"bin/.player-post-link.sh": script, "share/player/README": b""}

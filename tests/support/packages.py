@@ -95,6 +95,8 @@ class Channel:
         files = files or {f"share/{name}.txt": version.encode()}
         record = {"name": name, "version": version, "build": build, "build_number": 0}
         record |= {"depends": list(depends), "subdir": subdir}
+        if subdir == "noarch" and "python" in depends:
+            record["noarch"] = "python"
         paths = [
             {"_path": path, "path_type": "hardlink", "sha256": _sha256(data)}
             | {"size_in_bytes": len(data)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
-from envkit._base.files import differing, write_files
+from envkit._base.files import delete_if_empty, differing, write_files
 from envkit._base.findings import Finding, has_errors
 from envkit._base.prefix import CONSTRAINTS, PINNED
 from envkit._base.progress import Progress
@@ -109,7 +109,19 @@ def change(
             result = _Steps(plan, options, journal, solver, progress).run()
     except _CheckFailed as failure:
         return failure.result
+    _delete_leftover_folders(plan)
     return _afterwards(result, options, solver, progress)
+
+
+def _delete_leftover_folders(plan: ChangePlan) -> None:
+    """A wheel's RECORD omits its empty folders, which Python would go on importing as packages."""
+    site_packages = plan.current.environment.site_packages
+    if site_packages and plan.difference.is_new_python:
+        delete_if_empty(site_packages.parent)
+    elif site_packages and plan.difference.removed.pip:
+        for folder in site_packages.iterdir():
+            if folder.name.isidentifier():
+                delete_if_empty(folder)
 
 
 def _require_changeable(environment: InstalledEnvironment) -> None:
