@@ -39,6 +39,7 @@ class UndoableChange:
     displaced: Sequence[InstalledPackage] = ()
     displaced_conda: Sequence[CondaRecord] = ()
     deleted: Sequence[Path] = ()
+    affects_layout: bool = True  # false when only records are written
 
 
 def apply(
@@ -91,7 +92,7 @@ def apply(
         journal.apply(new, old, undoable.packages, staged.receipts)
         for package in lock.conda:
             _run_post_link(prefix, package)
-        if (prefix / SCRIPTS / "layout.py").exists():
+        if undoable.affects_layout and (prefix / SCRIPTS / "layout.py").exists():
             build_layout(prefix)
         journal.finish(texts, additions)
     finally:

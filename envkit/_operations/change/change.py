@@ -177,7 +177,7 @@ class _Steps:
                 self._build(package, result)
         if plan.packages:
             result = self._checked(result)
-        self._write(records_after(plan, self.solver.settings))
+        self._write(records_after(plan, self.solver.settings), affects_layout=False)
         return result
 
     def _swap_packages(self) -> None:
@@ -229,12 +229,19 @@ class _Steps:
             new = replace(new, external_libraries=old.external_libraries, left_out=old.left_out)
         return hook_files(self.prefix, new)
 
-    def _write(self, files: Mapping[Path, bytes]) -> None:
+    def _write(self, files: Mapping[Path, bytes], *, affects_layout: bool = True) -> None:
         if new := differing(files):
-            self._apply(Lock(platform=host_platform()), new)
+            self._apply(Lock(platform=host_platform()), new, affects_layout=affects_layout)
 
-    def _apply(self, lock: Lock, files: Mapping[Path, bytes]) -> None:
-        step = UndoableChange(journal=self.journal, packages=(), command=self.options.command)
+    def _apply(
+        self, lock: Lock, files: Mapping[Path, bytes], *, affects_layout: bool = True
+    ) -> None:
+        step = UndoableChange(
+            journal=self.journal,
+            packages=(),
+            command=self.options.command,
+            affects_layout=affects_layout,
+        )
         apply(self.prefix, lock, self.solver, self.progress, files=lambda _: files, undoable=step)
 
     def _build(self, package: PipPackage, result: ChangeResult) -> None:
