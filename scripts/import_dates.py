@@ -24,9 +24,9 @@ from envkit._base.settings.settings import read_settings
 from envkit._base.versions import parse_version
 from envkit._model.catalog import bundled_catalog, read_catalog
 from envkit._model.dates import ImportDates
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.machine import Gpu, Machine
 from envkit._model.releases import Release
+from envkit._model.solution import Solution
 from envkit._operations.create import CreateOptions, create
 from envkit._operations.request import EnvironmentRequest
 from envkit._solve.solver import Solver
@@ -71,7 +71,7 @@ class Trials:
                 return False
         return self._works[packages]
 
-    def create(self, day: date, prefix: Path, *, dry_run: bool) -> ResolvedEnvironment:
+    def create(self, day: date, prefix: Path, *, dry_run: bool) -> Solution:
         dates = {self.release.framework.name: day}
         request = EnvironmentRequest(machine=self.machine, recipe=self.name, dates=dates)
         options = CreateOptions(
@@ -100,7 +100,7 @@ class Trials:
         )
 
 
-def with_day(dates: ImportDates, name: str, day: date, built: ResolvedEnvironment) -> ImportDates:
+def with_day(dates: ImportDates, name: str, day: date, built: Solution) -> ImportDates:
     """Add a recipe's day, and the versions of those of its packages that envkit does not pin."""
     found = built.lock.python_packages
     found |= {wheel.name: parse_version(wheel.version) or Version("0") for wheel in built.lock.pip}

@@ -19,8 +19,8 @@ from envkit._cli.progress import make_progress
 from envkit._cli.recipes import stack_json
 from envkit._formats.export import names
 from envkit._formats.pins import pins_file
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import CondaPackage, Lock, PipPackage, pip_name
+from envkit._model.solution import Solution
 from envkit._operations.create import CreateOptions, CreateResult, create
 from envkit._plan.reasons import reasons, summary
 
@@ -160,12 +160,12 @@ def _print_result(created: CreateResult, settings: Settings) -> None:
     output.print_text(f"\n{kept}To use it: {_activation_command(prefix, lock, settings)}")
 
 
-def _hint(package: CondaPackage | PipPackage, environment: ResolvedEnvironment) -> str:
+def _hint(package: CondaPackage | PipPackage, environment: Solution) -> str:
     file = environment.hinted.get(pip_name(package.name))
     return f"only in {file.name}" if file else ""
 
 
-def _remark(package: PipPackage, environment: ResolvedEnvironment) -> str:
+def _remark(package: PipPackage, environment: Solution) -> str:
     remarks = ["the project"] if package.is_project else []
     if package.build_need:
         remarks.append("to be built")
@@ -174,7 +174,7 @@ def _remark(package: PipPackage, environment: ResolvedEnvironment) -> str:
     return ", ".join(remarks)
 
 
-def _dated_rows(environment: ResolvedEnvironment) -> list[tuple[str, str]]:
+def _dated_rows(environment: Solution) -> list[tuple[str, str]]:
     return [
         ("As of", f"{framework.day} for {framework.name}'s dependencies, unless newer are required")
         for framework in environment.plan.dated
@@ -182,7 +182,7 @@ def _dated_rows(environment: ResolvedEnvironment) -> list[tuple[str, str]]:
     ]
 
 
-def _lost_pin_rows(environment: ResolvedEnvironment) -> list[tuple[str, str]]:
+def _lost_pin_rows(environment: Solution) -> list[tuple[str, str]]:
     lost = environment.lost_pins
     rows = {
         "Moved": [f"{pin.requested} -> {pin.version}" for pin in lost if pin.version],
@@ -217,7 +217,7 @@ def _project_line(created: CreateResult) -> str:
     return "; ".join(parts)
 
 
-def _summary(environment: ResolvedEnvironment) -> str:
+def _summary(environment: Solution) -> str:
     count = len(environment.lock.conda) + len(environment.lock.pip)
     return summary(environment.stack) if environment.stack.recipes else f"{count} packages"
 

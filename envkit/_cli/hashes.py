@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from envkit._base.progress import counted
-from envkit._model.environment import ResolvedEnvironment
+from envkit._model.solution import Solution
 
 _MOST_NAMED = 8
 
 
-def hash_rows(environment: ResolvedEnvironment) -> list[tuple[str, str]]:
+def hash_rows(environment: Solution) -> list[tuple[str, str]]:
     """Return the closing lines on the hashes, of which a project that pins none has none."""
     if not environment.hash_pins:
         return []
@@ -27,7 +27,7 @@ def hash_rows(environment: ResolvedEnvironment) -> list[tuple[str, str]]:
     return [("Hashes", text), *lapsed]
 
 
-def hashes_json(environment: ResolvedEnvironment) -> dict[str, Any] | None:
+def hashes_json(environment: Solution) -> dict[str, Any] | None:
     if not environment.hash_pins:
         return None
     from envkit._plan.project.hashes import hash_outcome  # slow to import

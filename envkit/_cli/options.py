@@ -15,12 +15,12 @@ from packaging.version import Version
 
 from envkit._base.errors import UsageError
 from envkit._cli import output
-from envkit._inspect.system import SearchPaths
 from envkit._model.cards import UnknownCardError, describe_machine, parse_gpu
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.platforms import DEFAULT_PLATFORM, host_platform, platforms
 from envkit._model.stack import StackRequest
+from envkit._model.target import SearchPaths
 
 # `list` and `show` are quick because they import no engine.
 if TYPE_CHECKING:

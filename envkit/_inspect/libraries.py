@@ -12,9 +12,10 @@ from envkit._base.errors import UsageError
 from envkit._base.files import expand_user
 from envkit._base.prefix import LAYOUT
 from envkit._inspect.binaries import Elf, Pe, read_elf, read_pe
-from envkit._inspect.system import SearchPaths
+from envkit._inspect.system import named_roots, usual_roots
 from envkit._model.catalog import bundled_catalog
 from envkit._model.releases import stem_of
+from envkit._model.target import SearchPaths
 
 _FOLDERS = (
     *("", "lib64", "lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"),
@@ -64,9 +65,9 @@ def library_folders(search: SearchPaths) -> list[Path]:
         if root.name.startswith("cuda"):  # NVIDIA's 10.1 packages put cuBLAS under cuda-10.2
             roots += sorted(root.parent.glob("cuda-*"))
     search_path = os.getenv("PATH" if os.name == "nt" else "LD_LIBRARY_PATH", "")
-    roots += search.named_roots()
+    roots += named_roots()
     roots += [Path(text) for text in search_path.split(os.pathsep) if os.path.isabs(text)]
-    roots += search.usual_roots()
+    roots += usual_roots(search)
     # Links are resolved, since the next toolkit to be installed takes over /usr/local/cuda.
     folders = (Path(os.path.realpath(root / name)) for root in roots for name in _FOLDERS)
     # An active environment's layout is left out, since it may be deleted.

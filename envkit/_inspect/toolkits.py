@@ -14,8 +14,9 @@ from envkit._base.files import expand_user
 from envkit._inspect import versions
 from envkit._inspect.binaries import read_elf
 from envkit._inspect.environment import names_in
-from envkit._inspect.system import SearchPaths, default_then_newest
+from envkit._inspect.system import default_then_newest, named_roots, usual_roots
 from envkit._model import toolkit
+from envkit._model.target import SearchPaths
 from envkit._model.toolkit import Compiler, InstalledPart, Part, ToolkitInventory
 
 _INSIDE = ("cud*", "local/cud*", "usr/local/cud*", "opt/cud*", "usr")
@@ -30,12 +31,12 @@ def toolkits_on_machine(search: SearchPaths) -> ToolkitInventory:
 
 def usual_trees(search: SearchPaths) -> list[Path]:
     """Return the toolkits that the user's variables and PATH point at, then the usual ones."""
-    trees = search.named_roots()
+    trees = named_roots()
     if os.path.isabs(active := os.getenv("CONDA_PREFIX", "")):
         trees.append(Path(active))
     if nvcc := shutil.which("nvcc"):
         trees.append(Path(os.path.realpath(nvcc)).parent.parent)
-    return _distinct([*trees, *search.usual_roots()])
+    return _distinct([*trees, *usual_roots(search)])
 
 
 def trees_under(roots: Sequence[str], flag: str) -> list[Path]:

@@ -14,14 +14,14 @@ from envkit._formats.hooks import hook_files
 from envkit._formats.pins import render_pins
 from envkit._inspect.environment import InstalledEnvironment
 from envkit._inspect.origins import pinned_hashes_in
-from envkit._inspect.system import SearchPaths
 from envkit._inspect.toolkits import usual_trees
 from envkit._install.apply import apply, build_layout
 from envkit._install.toolkit_root import link_toolkit, needs_toolkit_root
 from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import Extras, Lock, PipPackage, keys_of, name_of
 from envkit._model.requested import Requested
+from envkit._model.solution import Solution
+from envkit._model.target import SearchPaths
 from envkit._plan.caps import cap_files
 from envkit._solve.engines.embedded import unpacked_folder
 from envkit._solve.engines.uv import Uv
@@ -33,12 +33,12 @@ _UNPACKED_PER_BYTE = 2.3  # as for CUDA, cuDNN and the frameworks, which are nea
 
 def build(
     prefix: Path,
-    environment: ResolvedEnvironment,
+    environment: Solution,
     solver: Solver,
     search: SearchPaths,
     progress: Progress,
     after_wheels: Callable[[], object],
-) -> ResolvedEnvironment:
+) -> Solution:
     """Fill an empty prefix, and return what went into it."""
     plan, stack, manifest = environment.plan, environment.stack, environment.manifest
     if stack.request.venv:
@@ -70,9 +70,7 @@ def build(
     return environment
 
 
-def as_installed(
-    environment: ResolvedEnvironment, installed: InstalledEnvironment
-) -> ResolvedEnvironment:
+def as_installed(environment: Solution, installed: InstalledEnvironment) -> Solution:
     """Add what only the installed packages show: pip's choices and the frameworks' limits."""
     lock, plan = environment.lock, environment.plan
     if lock.left_to_pip:
@@ -96,7 +94,7 @@ def as_installed(
     return replace(environment, caps=cap_files(plan, requirements))
 
 
-def records(prefix: Path, resolved: ResolvedEnvironment, settings: Settings) -> dict[Path, bytes]:
+def records(prefix: Path, resolved: Solution, settings: Settings) -> dict[Path, bytes]:
     """Return the files that say what was asked for and what was installed, by their paths."""
     files = render_pins(prefix, resolved.lock, settings.channels, resolved.plan.reasons)
     if resolved.is_copy:  # an export does not say what was asked for
@@ -104,7 +102,7 @@ def records(prefix: Path, resolved: ResolvedEnvironment, settings: Settings) -> 
     return files | {prefix / REQUEST: requested_in(resolved).to_json()}
 
 
-def requested_in(resolved: ResolvedEnvironment) -> Requested:
+def requested_in(resolved: Solution) -> Requested:
     """Return the record of what a new environment was asked for."""
     plan, catalog = resolved.plan, bundled_catalog()
     named = keys_of(plan.extras)

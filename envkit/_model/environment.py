@@ -2,25 +2,19 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import msgspec
 
-from envkit._base.findings import Finding
 from envkit._base.prefix import CUDA_HOME, MANIFEST, PREFIX
 from envkit._base.text import stored_json
 from envkit._model.dates import DatedFramework
 from envkit._model.extensions import extension_data
-from envkit._model.hashes import NO_PINS, HashPins
-from envkit._model.packages import Extras, Lock, Pin
+from envkit._model.packages import Extras, Pin
 from envkit._model.stack import Stack
-
-if TYPE_CHECKING:
-    from envkit._model.project import Project
 
 FORMAT = 1
 
@@ -105,32 +99,3 @@ def read_manifest(prefix: Path) -> Manifest | None:
     rebuild = "Rebuild the environment with `envkit create --force`."
     with stored_json(path, newest_format=FORMAT, if_damaged=rebuild) as stored:
         return msgspec.convert({key.name: stored[key.name] for key in fields(Manifest)}, Manifest)
-
-
-@dataclass(frozen=True)
-class LostPin:
-    """A package that a project asked for, and that is at another version or is left out."""
-
-    name: str
-    requested: str
-    version: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class ResolvedEnvironment:
-    """All that goes into an environment. `create` builds one, and `export` writes one down."""
-
-    plan: Plan
-    lock: Lock
-    manifest: Manifest
-    caps: Mapping[PurePosixPath, bytes]
-    changes: Sequence[Finding] = ()  # where it departs from the user's file
-    lost_pins: Sequence[LostPin] = ()
-    hash_pins: HashPins = NO_PINS
-    hinted: Mapping[str, Path] = field(default_factory=dict)  # packages that no listing names
-    project: "Project | None" = None  # the folder that it is for
-    is_copy: bool = False  # it copies another environment, so its plan was read from its lock
-
-    @property
-    def stack(self) -> Stack:
-        return self.plan.stack

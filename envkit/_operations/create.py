@@ -21,9 +21,9 @@ from envkit._install.bytecode import provide_bytecode
 from envkit._install.guards import check_deletable
 from envkit._install.registration import register_kernel, set_registered
 from envkit._install.smoke_test import SmokeTestError, check_build_prefix, smoke_test
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform, platforms
+from envkit._model.solution import Solution
 from envkit._operations.request import EnvironmentRequest
 from envkit._operations.resolve import prepare
 from envkit._operations.verify.imports import check_imports, modules_to_import
@@ -57,7 +57,7 @@ class CreateResult:
     """An environment and the checks that ran on it, or after a dry run only its plan."""
 
     prefix: Path
-    environment: ResolvedEnvironment
+    environment: Solution
     checked: Sequence[str] = ()
     kernel: str | None = None
     extensions: Sequence["ExtensionBuild"] = ()
@@ -202,11 +202,11 @@ def _completed(
 
 def _build(
     prefix: Path,
-    environment: ResolvedEnvironment,
+    environment: Solution,
     request: EnvironmentRequest,
     solver: Solver,
     progress: Progress,
-) -> tuple[ResolvedEnvironment, list[str]]:
+) -> tuple[Solution, list[str]]:
     """Fill the prefix and smoke-test it. Bytecode is compiled meanwhile, while CUDA unpacks."""
     compiling: list[Future[None]] = []
     with ThreadPoolExecutor() as pool:
@@ -225,7 +225,7 @@ def _build(
 
 def _require_imports(
     prefix: Path,
-    environment: ResolvedEnvironment,
+    environment: Solution,
     request: EnvironmentRequest,
     options: CreateOptions,
 ) -> None:
@@ -273,7 +273,7 @@ def _require_ipykernel(lock: Lock) -> None:
         )
 
 
-def _smoke_test(prefix: Path, environment: ResolvedEnvironment, progress: Progress) -> list[str]:
+def _smoke_test(prefix: Path, environment: Solution, progress: Progress) -> list[str]:
     try:
         return smoke_test(prefix, environment.stack)
     except SmokeTestError as error:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envkit._base.findings import Finding
-from envkit._inspect.system import SearchPaths
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
+from envkit._model.target import SearchPaths
 
 if TYPE_CHECKING:
     from envkit._diagnose.doctor.examination import Examination
@@ -54,7 +54,7 @@ def check(path: str, machine: Machine) -> "tuple[Project, Review]":
     """Say what a project's files need on a machine, and what is wrong with them."""
     from envkit._formats.project.read import read_project
     from envkit._inspect.git import last_commit
-    from envkit._plan.project.cutoff import History
+    from envkit._model.spec import History
     from envkit._plan.project.review import ProjectRequest, review
 
     project = read_project(path)

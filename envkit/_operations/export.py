@@ -12,7 +12,7 @@ from envkit._formats.export import container, names, write
 from envkit._inspect.locate import existing_prefix
 from envkit._install.access import reading, unchanged
 from envkit._model.catalog import bundled_catalog, is_build_recipe
-from envkit._model.environment import ResolvedEnvironment
+from envkit._model.solution import Solution
 from envkit._model.stack import StackRequest
 from envkit._operations.installed import Warn, resolve_installed
 from envkit._operations.request import EnvironmentRequest, require_supported
@@ -87,7 +87,7 @@ def export(
 
 def _from_recipe(
     request: EnvironmentRequest, options: ExportOptions, solver: Solver, warn: Warn
-) -> tuple[str, ResolvedEnvironment]:
+) -> tuple[str, Solution]:
     if options.name is not None or options.prefix is not None:
         raise UsageError("Export a recipe or an environment, not both.", "Leave one of them out.")
     if is_build_recipe(request.recipe):
@@ -114,7 +114,7 @@ def _from_recipe(
 
 def _from_environment(
     request: EnvironmentRequest, options: ExportOptions, solver: Solver, warn: Warn
-) -> tuple[str, ResolvedEnvironment]:
+) -> tuple[str, Solution]:
     if request.stack.compilers:
         raise UsageError(
             "An environment is exported as it is, with compilers if it has them.",

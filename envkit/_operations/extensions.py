@@ -16,11 +16,11 @@ from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.graph import installed_lock
 from envkit._install.build import records
 from envkit._install.extensions import BuildFailed, InstalledExtension, install_extension
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.modules import known_modules
 from envkit._model.package_names import framework_named
 from envkit._model.packages import Lock, PipPackage, conda_key
 from envkit._model.releases import Release
+from envkit._model.solution import Solution
 from envkit._operations.verify.imports import causes_in
 from envkit._plan.compilers import names_in
 from envkit._plan.difference import under_installed_names
@@ -42,8 +42,8 @@ class ExtensionBuild:
 
 
 def build_extensions(
-    prefix: Path, environment: ResolvedEnvironment, solver: Solver, progress: Progress
-) -> tuple[ResolvedEnvironment, list[ExtensionBuild]]:
+    prefix: Path, environment: Solution, solver: Solver, progress: Progress
+) -> tuple[Solution, list[ExtensionBuild]]:
     """Build each in turn, whatever became of the others. Return the environment as it then is."""
     waiting, builds = environment.lock.built_last, []
     environment = replace(environment, lock=environment.lock.without_extensions())
@@ -56,11 +56,11 @@ def build_extensions(
 
 def build_in_place(
     prefix: Path,
-    environment: ResolvedEnvironment,
+    environment: Solution,
     package: PipPackage,
     solver: Solver,
     progress: Progress,
-) -> tuple[ResolvedEnvironment, ExtensionBuild]:
+) -> tuple[Solution, ExtensionBuild]:
     """Build a package and install what it requires, with no journal that could take them back."""
     try:
         source = with_sdist(package, environment.lock.platform, environment.stack.python, solver)
@@ -96,11 +96,11 @@ def _install(
 
 
 def with_late_requirements(
-    environment: ResolvedEnvironment,
+    environment: Solution,
     built: Iterable[PipPackage],
     installed: InstalledEnvironment,
     solver: Solver,
-) -> ResolvedEnvironment:
+) -> Solution:
     """Add what these packages turned out to require, which only their builds could tell."""
     if environment.is_copy:
         return environment

@@ -11,7 +11,6 @@ from envkit._base.signals import uninterrupted
 from envkit._diagnose.doctor.checks.extensions import StaleExtension
 from envkit._formats.pinned import mend_pinned
 from envkit._inspect.environment import InstalledEnvironment
-from envkit._inspect.system import SearchPaths
 from envkit._install.access import changing, journals_locked, reading
 from envkit._install.apply import UndoableChange, apply, roll_back_unfinished
 from envkit._install.guards import require_writable
@@ -21,6 +20,7 @@ from envkit._install.undo_record import PackageChange, UndoRecord
 from envkit._model.machine import Machine
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
+from envkit._model.target import SearchPaths
 from envkit._operations.diagnose import doctor
 from envkit._operations.repair_plan import RepairPlan, plan_repair
 from envkit._solve.compilers import with_sdist

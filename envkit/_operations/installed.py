@@ -18,10 +18,11 @@ from envkit._inspect.extensions import extension_binaries, is_built_by_envkit
 from envkit._inspect.graph import installed_lock
 from envkit._inspect.ownership import Ownership
 from envkit._model.catalog import Catalog
-from envkit._model.environment import Manifest, Plan, ResolvedEnvironment
+from envkit._model.environment import Manifest, Plan
 from envkit._model.machine import Machine
 from envkit._model.packages import CondaPackage, Extras, Lock, Pin, PipPackage, conda_spec, name_of
 from envkit._model.platforms import host_platform, platforms
+from envkit._model.solution import Solution
 from envkit._model.stack import Stack
 from envkit._plan.identify import identify
 from envkit._plan.reasons import PTXAS_REASON
@@ -39,9 +40,7 @@ _VENV_VARIABLES = {
 }
 
 
-def resolve_installed(
-    prefix: Path, catalog: Catalog, solver: Solver, warn: Warn
-) -> ResolvedEnvironment:
+def resolve_installed(prefix: Path, catalog: Catalog, solver: Solver, warn: Warn) -> Solution:
     """Lock an environment's packages as they are, and warn of what an export cannot carry."""
     environment = inspect(prefix)
     installed = installed_lock(environment)
@@ -73,7 +72,7 @@ def resolve_installed(
     # Packages are named as a user would ask for them, so that another platform can solve them.
     from_index = tuple(package.name for package in lock.pip if not package.url)
     extras = Extras(conda=tuple(_leaves(conda)), pip=from_index)
-    return ResolvedEnvironment(
+    return Solution(
         plan=Plan(stack=stack, caps=_pin_reasons(stack), extras=extras),
         lock=lock,
         manifest=manifest.portable(),

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from envkit._inspect.system import SearchPaths
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.machine import Machine
 from envkit._model.stack import Stack, StackRequest
+from envkit._model.target import SearchPaths
 from envkit._plan import select
 
 

@@ -26,13 +26,13 @@ from envkit._formats.hooks import hook_files, hook_script
 from envkit._formats.pinned import mended_pinned
 from envkit._formats.pins import read_pins
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
-from envkit._inspect.system import SearchPaths
 from envkit._install.undo_record import PackageChange
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Manifest
 from envkit._model.machine import Machine
 from envkit._model.packages import Lock, Pin, name_of
 from envkit._model.stack import OLDEST_PYTHON, Compilers
+from envkit._model.target import SearchPaths
 from envkit._operations.change.current import read_current
 from envkit._operations.repair_compilers import plan_compilers
 from envkit._operations.repair_solve import companion_pins, solve_repair

@@ -7,14 +7,15 @@ from datetime import date
 from envkit._base.errors import EnvkitError
 from envkit._base.settings.settings import Settings
 from envkit._inspect.libraries import find_libraries, library_folders
-from envkit._inspect.system import SearchPaths
 from envkit._model.catalog import bundled_catalog
 from envkit._model.dates import DatedFramework
-from envkit._model.environment import Plan, ResolvedEnvironment
+from envkit._model.environment import Plan
 from envkit._model.machine import Machine
 from envkit._model.packages import Extras
 from envkit._model.platforms import host_platform
+from envkit._model.solution import Solution
 from envkit._model.stack import Stack, StackRequest
+from envkit._model.target import SearchPaths
 from envkit._plan.packages import make_plan
 from envkit._plan.select import can_be_forced, refusal
 
@@ -64,7 +65,7 @@ class PendingEnvironment:
 
     default_name: str
     stack: Stack
-    solve: Callable[[], ResolvedEnvironment]
+    solve: Callable[[], Solution]
 
 
 def require_supported(stack: Stack, request: EnvironmentRequest) -> None:

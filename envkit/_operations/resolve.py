@@ -11,14 +11,15 @@ from envkit._base.prefix import is_safe_name
 from envkit._base.settings.vendor import mirror_in
 from envkit._formats.export import read
 from envkit._formats.export.names import from_own_mirror
-from envkit._inspect.system import SearchPaths
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._model import toolkit
 from envkit._model.catalog import build_recipe, bundled_catalog, is_build_recipe
-from envkit._model.environment import Plan, ResolvedEnvironment
+from envkit._model.environment import Plan
 from envkit._model.machine import Machine
 from envkit._model.packages import Extras, Lock, name_of
+from envkit._model.solution import Solution
 from envkit._model.stack import Stack, StackRequest
+from envkit._model.target import SearchPaths
 from envkit._operations.request import (
     EnvironmentRequest,
     PendingEnvironment,
@@ -55,7 +56,7 @@ def prepare(request: EnvironmentRequest, solver: Solver) -> PendingEnvironment:
     pending = _choose(request, solver)
     search = functools.cache(functools.partial(toolkits_on_machine, request.search))
 
-    def solve() -> ResolvedEnvironment:
+    def solve() -> Solution:
         is_asked = request.stack.compilers
         return ready_to_compile(
             bundled_catalog(), pending.solve(), search, solver, is_asked=is_asked
@@ -89,7 +90,7 @@ def _choose(request: EnvironmentRequest, solver: Solver) -> PendingEnvironment:
     return from_name(request, request.recipe, solver)
 
 
-def _solve_plan(plan: Plan, solver: Solver) -> ResolvedEnvironment:
+def _solve_plan(plan: Plan, solver: Solver) -> Solution:
     try:
         return resolved_environment(plan, solver.solve(Request.of(plan)))
     except Unsolvable as error:
@@ -106,7 +107,7 @@ def _from_recipe(request: EnvironmentRequest, recipe: str, solver: Solver) -> Pe
         asked = replace(request.stack, companions=wanted.companions)
         return candidate_stacks(catalog, [main, *wanted.frameworks], machine, asked)
 
-    def solve_one(stack: Stack) -> ResolvedEnvironment:
+    def solve_one(stack: Stack) -> Solution:
         plan = checked_plan(stack, extras, request, solver.settings)
         try:
             if len(stack.recipes) > 1:  # most fail in uv, which answers far sooner than conda
@@ -126,7 +127,7 @@ def _from_recipe(request: EnvironmentRequest, recipe: str, solver: Solver) -> Pe
                     return _solve_plan(older, solver)
             raise
 
-    def solve() -> ResolvedEnvironment:
+    def solve() -> Solution:
         solved = solve_stack(catalog, wanted, stacks_for, solve_one)
         named = {*map(name_of, extras.pip)}
         return replace(solved, changes=left_on_the_cpu(catalog, solved.stack, solved.lock, named))
@@ -152,7 +153,7 @@ def _from_build_recipe(
             stack.problems[0].code,
         )
 
-    def solve() -> ResolvedEnvironment:
+    def solve() -> Solution:
         available = nearest_available(bundled_catalog(), stack, solver)
         return _solve_plan(make_build_plan(available, extras), solver)
 
@@ -216,7 +217,7 @@ def _from_export(
     lock = replace(export.lock, conda=conda)
     stack = identify(bundled_catalog(), lock, request.machine, export.manifest.recipe)
     require_supported(stack, request)
-    copy = ResolvedEnvironment(
+    copy = Solution(
         plan=Plan(stack=stack, extras=Extras(conda=tuple(package.name for package in conda))),
         lock=lock,
         manifest=export.manifest,
@@ -225,7 +226,7 @@ def _from_export(
     )
     name = export.name if is_safe_name(export.name) else "env"
 
-    def solve() -> ResolvedEnvironment:
+    def solve() -> Solution:
         return replace(copy, lock=_from_vendor_mirrors(lock, stack, solver))
 
     return PendingEnvironment(default_name=name, stack=stack, solve=solve)

@@ -13,25 +13,27 @@ from envkit._formats.project.read import read_project
 from envkit._inspect.git import last_commit
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import Plan, ResolvedEnvironment
+from envkit._model.environment import Plan
 from envkit._model.machine import Machine
 from envkit._model.package_names import framework_of, framework_required_by
 from envkit._model.packages import Extras, Lock, name_of
 from envkit._model.project import Project, merge_findings
 from envkit._model.releases import Release
+from envkit._model.solution import Solution
+from envkit._model.spec import Choice, History
 from envkit._model.stack import OLDEST_PYTHON, Stack
 from envkit._operations.request import EnvironmentRequest, PendingEnvironment, checked_plan
 from envkit._plan.arguments import parse_additions, parse_extras
 from envkit._plan.compilers import NoCompilers, choose_compilers
 from envkit._plan.packages import resolved_environment
 from envkit._plan.project import code
-from envkit._plan.project.cutoff import History, project_cutoff
+from envkit._plan.project.cutoff import project_cutoff
 from envkit._plan.project.extensions import is_known_extension, leave_out_extensions
 from envkit._plan.project.losses import lost_pins
 from envkit._plan.project.python import python_of_the_time
 from envkit._plan.project.review import ProjectRequest, Review, review
 from envkit._plan.project.rewrite import Rewrite
-from envkit._plan.select import Choice, can_be_forced, candidate_stacks
+from envkit._plan.select import can_be_forced, candidate_stacks
 from envkit._plan.stack import NEWEST_DEFAULT_PYTHON
 from envkit._solve.hashes import with_pinned_hashes
 from envkit._solve.project.changes import describe_changes
@@ -59,7 +61,7 @@ def from_project(request: EnvironmentRequest, path: str, solver: Solver) -> Pend
     wanted = Wanted(resolver.asked.further, additions.companions)
     stack = resolver.plan(next(resolver.stacks_for(wanted)), None)[1].stack
 
-    def solve() -> ResolvedEnvironment:
+    def solve() -> Solution:
         solved = solve_stack(catalog, wanted, resolver.stacks_for, resolver.solve)
         return with_pinned_hashes(replace(solved, hash_pins=project.hash_pins), solver.settings)
 
@@ -143,7 +145,7 @@ class _Resolver:
         )
         return result, checked_plan(stack, self.extras, self.request, self.solver.settings)
 
-    def solve(self, stack: Stack) -> ResolvedEnvironment:
+    def solve(self, stack: Stack) -> Solution:
         project = self.project
         cutoff = project_cutoff(bundled_catalog(), stack.release, self.asked.history)
         revival = revive(project, functools.partial(self.plan, stack), cutoff, self.solver)

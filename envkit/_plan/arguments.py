@@ -16,7 +16,8 @@ from envkit._model.catalog import Catalog, no_gpu_build
 from envkit._model.package_names import NVCC_PACKAGES
 from envkit._model.packages import Extras, name_of, pip_name
 from envkit._model.releases import Framework, Recipe
-from envkit._plan.select import Choice, choice_within
+from envkit._model.spec import Choice
+from envkit._plan.select import choice_within
 
 _CONDA_EXTRA = re.compile(r"conda(?:-forge)?::(?P<spec>\w[\w.-]*(?:[ =<>!~][\w.*+,|=<>!~ ]*)?)")
 _BARE_LOCATION = re.compile(r"[./~].*|[\w+]+://.+|[\w.-]+/[^@;]*|[^@]+\.(?:whl|tar\.gz)")

@@ -11,9 +11,10 @@ from envkit._base.errors import UsageError
 from envkit._base.findings import Finding
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.companions import Companion, Suitable
-from envkit._model.environment import Manifest, Plan, ResolvedEnvironment
+from envkit._model.environment import Manifest, Plan
 from envkit._model.packages import Extras, Lock, Pin, conda_spec, name_of
 from envkit._model.releases import Release, Toolkit, component_of, component_with
+from envkit._model.solution import Solution
 from envkit._model.stack import Stack
 from envkit._plan import reasons
 from envkit._plan.caps import cap_files
@@ -193,9 +194,7 @@ def _wheels(toolkit: Toolkit, components: Iterable[str], reason: str) -> list[Pi
     ]
 
 
-def resolved_environment(
-    plan: Plan, lock: Lock, changes: Sequence[Finding] = ()
-) -> ResolvedEnvironment:
+def resolved_environment(plan: Plan, lock: Lock, changes: Sequence[Finding] = ()) -> Solution:
     """Return the environment that a plan and its lock describe."""
     manifest = Manifest(
         recipe=plan.stack.recipe.name,
@@ -204,4 +203,4 @@ def resolved_environment(
         external_libraries=plan.external_libraries,
     )
     caps = cap_files(plan, ())
-    return ResolvedEnvironment(plan=plan, lock=lock, manifest=manifest, caps=caps, changes=changes)
+    return Solution(plan=plan, lock=lock, manifest=manifest, caps=caps, changes=changes)

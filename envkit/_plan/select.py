@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -14,24 +14,13 @@ from envkit._base.versions import agree, minor_of
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
 from envkit._model.releases import Framework, Recipe, Release
+from envkit._model.spec import Choice
 from envkit._model.stack import Stack, StackRequest
 from envkit._plan.fit import toolkit_warnings
 from envkit._plan.sharing import accepts_cudnn, conflict, same_library_names
 from envkit._plan.stack import choose_stack, shared_stack
 
 _CREATE = "envkit create"
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The releases of one framework that would do, the best first."""
-
-    recipes: tuple[Recipe, ...]
-    is_optional: bool = False  # if none can use the GPU, it stays a plain package for the CPU
-
-    @property
-    def framework(self) -> Framework:
-        return self.recipes[0].release.framework
 
 
 def choice_within(

@@ -34,7 +34,7 @@ def fix(prefix: str, arguments: Namespace, confirm: Callable[[str], None]) -> in
     from envkit._base.settings.settings import read_settings
     from envkit._cli.fix import plan_text
     from envkit._cli.progress import make_progress
-    from envkit._inspect.system import SearchPaths
+    from envkit._model.target import SearchPaths
     from envkit._operations import fix as operation
     from envkit._operations.diagnose import doctor
     from envkit._operations.repair_plan import RepairPlan

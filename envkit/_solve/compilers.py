@@ -11,8 +11,8 @@ from packaging.version import Version
 from envkit._base.findings import Finding
 from envkit._base.versions import minor_of, parse_version
 from envkit._model.catalog import Catalog
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import Lock, PipPackage, conda_spec, name_of
+from envkit._model.solution import Solution
 from envkit._model.stack import Compilers, Stack
 from envkit._plan.compilers import (
     NoCompilers,
@@ -34,12 +34,12 @@ _NVCC = "cuda-nvcc-impl"
 
 def ready_to_compile(
     catalog: Catalog,
-    environment: ResolvedEnvironment,
+    environment: Solution,
     search: ToolkitSearch,
     solver: Solver,
     *,
     is_asked: bool,
-) -> ResolvedEnvironment:
+) -> Solution:
     """Return the environment with compilers, if they were asked for or anything in it needs them.
 
     Where none can be had, it is refused unless what needs them may do without.
@@ -118,8 +118,8 @@ def nearest_version(
 
 
 def _with_compilers(
-    catalog: Catalog, environment: ResolvedEnvironment, compilers: Compilers, solver: Solver
-) -> ResolvedEnvironment:
+    catalog: Catalog, environment: Solution, compilers: Compilers, solver: Solver
+) -> Solution:
     plan, lock = environment.plan, environment.lock
     stack = replace(plan.stack, compilers=compilers)
     conda, pip = conda_pins(stack, compilers), pip_pins(catalog, stack, names_in(lock))
@@ -146,7 +146,7 @@ def _with_compilers(
 
 
 def with_added(
-    environment: ResolvedEnvironment,
+    environment: Solution,
     conda: Sequence[str],
     pip: Sequence[str],
     solver: Solver,
@@ -184,9 +184,7 @@ def with_added(
     return with_pinned_hashes(replace(environment, lock=lock), solver.settings).lock
 
 
-def _moved_packages(
-    environment: ResolvedEnvironment, lock: Lock, compilers: Compilers
-) -> list[Finding]:
+def _moved_packages(environment: Solution, lock: Lock, compilers: Compilers) -> list[Finding]:
     """Report the user's conda packages that had to give way, as a gcc of their own may."""
     asked = {name_of(spec): spec for spec in environment.plan.extras.conda}
     return [
@@ -202,7 +200,7 @@ def _moved_packages(
     ]
 
 
-def _with_prebuilt(environment: ResolvedEnvironment, solver: Solver) -> ResolvedEnvironment:
+def _with_prebuilt(environment: Solution, solver: Solver) -> Solution:
     """Take conda-forge's CUDA build of an extension, where the framework is conda-forge's too."""
     plan = environment.plan
     if environment.is_copy or plan.stack.release.build.source != "conda-forge":

@@ -18,14 +18,14 @@ from envkit._base.files import file_digest, local_path
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.versions import with_latest_patch
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.hashes import HashMismatch, HashPins
 from envkit._model.packages import PipPackage
+from envkit._model.solution import Solution
 from envkit._solve.engines.uv import Declaration, Policy, Uv
 from envkit._solve.sources import fetch_unless_cached
 
 
-def with_pinned_hashes(environment: ResolvedEnvironment, settings: Settings) -> ResolvedEnvironment:
+def with_pinned_hashes(environment: Solution, settings: Settings) -> Solution:
     """Return the environment with each pinned package held to its pins, or refuse it."""
     lock, python = environment.lock, environment.stack.python
     pins = environment.hash_pins.on(lock.platform, python)

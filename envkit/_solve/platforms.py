@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from envkit._base.errors import UsageError
 from envkit._model.catalog import Catalog
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.package_names import COMPILERS
 from envkit._model.packages import Extras, Lock, name_of
 from envkit._model.releases import Recipe
+from envkit._model.solution import Solution
+from envkit._model.spec import Choice
 from envkit._model.stack import Stack
 from envkit._plan.packages import make_plan, resolved_environment
-from envkit._plan.select import Choice, candidate_stacks
+from envkit._plan.select import candidate_stacks
 from envkit._solve.request import Request, Specs
 from envkit._solve.solver import Solver
 
@@ -48,9 +49,7 @@ def _recipe_for_platform(catalog: Catalog, recipe: Recipe, platform: str) -> Rec
     return Recipe(recipe.name, nearest)
 
 
-def solve_for_platform(
-    original: ResolvedEnvironment, stack: Stack, solver: Solver
-) -> ResolvedEnvironment:
+def solve_for_platform(original: Solution, stack: Stack, solver: Solver) -> Solution:
     """Solve the original's packages around another stack, at the same versions if possible."""
     platform, lock, extras = stack.machine.platform, original.lock, original.plan.extras
     plan = make_plan(stack, Extras()) if stack.recipes else None

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import SpecifierSet
 
 from envkit._model.catalog import Catalog, bundled_catalog
-from envkit._model.environment import ResolvedEnvironment
+from envkit._model.solution import Solution
+from envkit._model.spec import Choice
 from envkit._model.stack import Stack
 from envkit._plan.arrivals import arrived_companions, arrived_frameworks, require_one_cuda
-from envkit._plan.select import Choice, choice_within
+from envkit._plan.select import choice_within
 from envkit._solve.engines.engine import Unsolvable
 
 
@@ -26,8 +27,8 @@ def solve_stack(
     catalog: Catalog,
     wanted: Wanted,
     stacks_for: Callable[[Wanted], Iterable[Stack]],
-    solve: Callable[[Stack], ResolvedEnvironment],
-) -> ResolvedEnvironment:
+    solve: Callable[[Stack], Solution],
+) -> Solution:
     """Solve the best stack that can be solved, and again for whatever its dependencies bring.
 
     `stacks_for` yields the stacks that hold what is wanted, the best first, or refuses.

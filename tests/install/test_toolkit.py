@@ -12,8 +12,8 @@ from support.toolkits import as_conda, as_debian, cublas, cudnn, lay_out, nvcc, 
 from support.tools import tool
 
 from envkit import main
-from envkit._inspect.system import SearchPaths
 from envkit._inspect.toolkits import usual_trees
+from envkit._model.target import SearchPaths
 from envkit._model.toolkit import NEEDED_FILES
 
 CUDNN_FOR_11 = ("8.9.7", "11.8")

@@ -15,11 +15,12 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.packages import Extras
 from envkit._model.releases import stem_of
+from envkit._model.spec import Choice
 from envkit._model.stack import StackRequest
 from envkit._plan.arguments import parse_additions
 from envkit._plan.packages import make_plan
 from envkit._plan.project.review import ProjectRequest, review
-from envkit._plan.select import Choice, candidate_stacks, select_stack
+from envkit._plan.select import candidate_stacks, select_stack
 
 CATALOG = bundled_catalog()
 CAPABILITIES = sorted(set(CATALOG.cards.values()))

@@ -13,8 +13,8 @@ from support.tools import ROOT
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
+from envkit._model.spec import History
 from envkit._model.stack import StackRequest
-from envkit._plan.project.cutoff import History
 from envkit._plan.project.review import ProjectRequest, review
 
 CASES = ROOT / "tests/cases"

@@ -11,9 +11,8 @@ from support.projects import write_project
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._plan.project.cutoff import History
+from envkit._model.spec import Choice, History
 from envkit._plan.project.review import ProjectRequest, review
-from envkit._plan.select import Choice
 
 TRAINS = {
     "jax": "import jax\njax.value_and_grad(abs)",

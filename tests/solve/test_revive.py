@@ -15,7 +15,8 @@ from support.user import conda_versions
 
 from envkit._inspect.git import last_commit
 from envkit._model.catalog import bundled_catalog
-from envkit._plan.project.cutoff import History, project_cutoff
+from envkit._model.spec import History
+from envkit._plan.project.cutoff import project_cutoff
 
 SPOKES = ("aaa", "bbb", "ccc")
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from envkit._cli.main import run
-from envkit._inspect.system import SearchPaths
+from envkit._model.target import SearchPaths
 from support.scratch import Scratch
 
 MACHINE = ("--gpu", "7.0", "--driver", "535.104.05")

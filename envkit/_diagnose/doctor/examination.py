@@ -11,10 +11,10 @@ from packaging.version import Version
 
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.frameworks import InstalledFramework
-from envkit._inspect.system import SearchPaths
 from envkit._inspect.versions import CudaFile
 from envkit._model.environment import Manifest
 from envkit._model.machine import Machine
+from envkit._model.target import SearchPaths
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,11 @@ from envkit._inspect.environment import InstalledEnvironment, InstalledPackage, 
 from envkit._inspect.frameworks import installed_frameworks
 from envkit._inspect.libraries import library_folders
 from envkit._inspect.machine import detect_machine
-from envkit._inspect.system import SearchPaths
 from envkit._inspect.versions import cuda_file
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Manifest
 from envkit._model.machine import Machine
+from envkit._model.target import SearchPaths
 
 # ssh, git, curl and the shells load these.
 _SYSTEM_LIBRARIES = ("libssl.so.*", "libcrypto.so.*", "libtinfo.so.*", "libcurl.so.*")

@@ -13,9 +13,9 @@ from envkit._base.prefix import LAYOUT, PREFIX
 from envkit._base.settings.settings import Settings
 from envkit._formats.export import names
 from envkit._formats.export.hook_wheel import FILE_PATTERN
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.extensions import extension_data
 from envkit._model.platforms import platforms
+from envkit._model.solution import Solution
 
 DOCKERFILE, DEFINITION, INSTALLER = "Dockerfile", "apptainer.def", "container-install.sh"
 
@@ -29,7 +29,7 @@ _UNWRITABLE = re.compile(r'["\\\x00-\x1f]|\{\{')
 
 
 def render(
-    resolved: ResolvedEnvironment,
+    resolved: Solution,
     exported: Mapping[str, bytes],
     *,
     name: str,
@@ -90,7 +90,7 @@ def render(
     return {file: _filled(file, values) for file, values in files.items()}
 
 
-def choose(environments: Iterable[ResolvedEnvironment]) -> ResolvedEnvironment:
+def choose(environments: Iterable[Solution]) -> Solution:
     """Return the first of an export's environments that can go into an image."""
     for environment in environments:
         if platforms()[environment.lock.platform].micromamba:
@@ -127,7 +127,7 @@ def _apptainer_copy(file: str) -> str:
     return f"    {quote}{glob.escape(file)}{quote} {quote}{_EXPORT}/{file}{quote}"
 
 
-def _micromamba(resolved: ResolvedEnvironment, settings: Settings) -> dict[str, str]:
+def _micromamba(resolved: Solution, settings: Settings) -> dict[str, str]:
     """Return the installer's address on the mirror that the lock's own packages are from."""
     platform = resolved.lock.platform
     channels = map(names.address_of, resolved.lock.conda)
@@ -145,7 +145,7 @@ def _micromamba(resolved: ResolvedEnvironment, settings: Settings) -> dict[str, 
     }
 
 
-def _build_arguments(resolved: ResolvedEnvironment) -> dict[str, str]:
+def _build_arguments(resolved: Solution) -> dict[str, str]:
     """Name the GPUs to compile for, since a build sees none. They can be overridden."""
     stack = resolved.stack
     if not (resolved.lock.extensions and stack.toolkit):
@@ -155,7 +155,7 @@ def _build_arguments(resolved: ResolvedEnvironment) -> dict[str, str]:
     return dict.fromkeys(extension_data().architecture_variables, value) if targets else {}
 
 
-def _runtime_variables(resolved: ResolvedEnvironment) -> dict[str, str]:
+def _runtime_variables(resolved: Solution) -> dict[str, str]:
     variables = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
     if cuda := resolved.stack.cuda:
         # From CUDA 11, any driver of the same major will do.
@@ -163,7 +163,7 @@ def _runtime_variables(resolved: ResolvedEnvironment) -> dict[str, str]:
     return variables
 
 
-def _variables(resolved: ResolvedEnvironment) -> dict[str, str]:
+def _variables(resolved: Solution) -> dict[str, str]:
     """Return what activation would set, with the places where a driver may be mounted."""
     layout = f"{_ENVIRONMENT}/{LAYOUT}"
     libraries = f"{layout}/lib:{_DRIVER_ON_KUBERNETES}/lib64"

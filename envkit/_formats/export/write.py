@@ -17,9 +17,9 @@ from envkit._formats.export import names
 from envkit._formats.export.hook_wheel import FILE_PATTERN, make_wheel
 from envkit._formats.export.names import channels_of, without_home
 from envkit._formats.export.sources import made_portable
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import PipPackage
 from envkit._model.platforms import platforms
+from envkit._model.solution import Solution
 
 _HEADER = """\
 For {platform}. Create it with conda, mamba or micromamba:
@@ -35,7 +35,7 @@ conda-forge has no nvcc for this CUDA, so first set CUDA_HOME to a toolkit of th
 
 
 def render(
-    resolved: ResolvedEnvironment,
+    resolved: Solution,
     *,
     name: str,
     file: str,

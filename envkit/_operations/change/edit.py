@@ -12,9 +12,9 @@ from envkit._formats.export.names import address_of, is_conda_forge
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.packages import CONDA_KEY, Extras, conda_key, is_bare_name, keys_of, name_of
 from envkit._model.releases import Recipe, Release
+from envkit._model.spec import Choice
 from envkit._operations.change.current import PYTHON, Current, name_in
 from envkit._plan.arguments import names_nvcc, parse_additions, parse_extras
-from envkit._plan.select import Choice
 
 
 @dataclass(frozen=True, kw_only=True)

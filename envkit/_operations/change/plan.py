@@ -8,9 +8,9 @@ from envkit._base.findings import Finding
 from envkit._install.build import requested_in
 from envkit._install.undo_record import PackageChange
 from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import CONDA_KEY, CondaPackage, Extras, Lock, PipPackage, keys_of
 from envkit._model.requested import Requested
+from envkit._model.solution import Solution
 from envkit._operations.change.current import Current, name_in
 from envkit._operations.change.edit import Edit
 from envkit._operations.change.resolve import resolve_edit
@@ -25,7 +25,7 @@ class ChangePlan:
     """An environment as it is, as it is to be, and the way from one to the other."""
 
     current: Current
-    resolved: ResolvedEnvironment
+    resolved: Solution
     difference: Difference
     requested: Requested | None  # None where only the installed packages will tell
     to_import: Extras  # beside the frameworks
@@ -44,7 +44,7 @@ class ChangePlan:
         """Each package that changes, in order of name."""
         return sorted(self._packages(), key=lambda change: change.name)
 
-    def completed_by(self, resolved: ResolvedEnvironment) -> "ChangePlan":
+    def completed_by(self, resolved: Solution) -> "ChangePlan":
         """Return the plan with the further packages that a build has shown to be needed."""
         late = resolved.lock.without(self.resolved.lock)
         added = self.difference.added.updated_by(late)
@@ -141,7 +141,7 @@ def plan_sync(current: Current, request: EnvironmentRequest, solver: Solver) -> 
     )
 
 
-def _cutoff_notes(resolved: ResolvedEnvironment, change: Difference) -> Iterator[Finding]:
+def _cutoff_notes(resolved: Solution, change: Difference) -> Iterator[Finding]:
     if (day := resolved.plan.cutoff) and change.added.by_key:
         yield Finding(
             code="project-changed",

@@ -13,10 +13,12 @@ from envkit._base.prefix import CONSTRAINTS
 from envkit._base.versions import minor_of
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import Manifest, Plan, ResolvedEnvironment
+from envkit._model.environment import Manifest, Plan
 from envkit._model.machine import Machine
 from envkit._model.packages import Extras, Lock, Pin, name_of
 from envkit._model.releases import Recipe
+from envkit._model.solution import Solution
+from envkit._model.spec import Choice
 from envkit._model.stack import Stack, StackRequest
 from envkit._operations.change.caps import standing, stored_caps
 from envkit._operations.change.current import PYTHON, Current, name_in
@@ -30,7 +32,7 @@ from envkit._plan.arrivals import (
     require_one_cuda,
 )
 from envkit._plan.packages import make_plan, resolved_environment
-from envkit._plan.select import Choice, candidate_stacks
+from envkit._plan.select import candidate_stacks
 from envkit._plan.stack import shared_stack
 from envkit._solve.compilers import ready_to_compile
 from envkit._solve.engines.engine import Unsolvable
@@ -43,7 +45,7 @@ _HELD = "it is part of the GPU stack, which `envkit update RECIPE` moves as a wh
 
 def resolve_edit(
     current: Current, edit: Edit, request: EnvironmentRequest, solver: Solver
-) -> ResolvedEnvironment:
+) -> Solution:
     """Return the environment that an edit leads to. It has `caps` only if its stack is new."""
     nearest = NearestSolver(current, edit, solver)
     arrivals: Sequence[Choice] = ()
@@ -88,14 +90,12 @@ def _companions_among(extras: Extras) -> frozenset[str]:
     return frozenset(filter(bundled_catalog().companion_named, names))
 
 
-def _with_compilers(
-    resolved: ResolvedEnvironment, request: EnvironmentRequest, solver: Solver
-) -> ResolvedEnvironment:
+def _with_compilers(resolved: Solution, request: EnvironmentRequest, solver: Solver) -> Solution:
     search = functools.cache(functools.partial(toolkits_on_machine, request.search))
     return ready_to_compile(bundled_catalog(), resolved, search, solver, is_asked=False)
 
 
-def _on_the_same_stack(nearest: NearestSolver, companions: frozenset[str]) -> ResolvedEnvironment:
+def _on_the_same_stack(nearest: NearestSolver, companions: frozenset[str]) -> Solution:
     current = nearest.current
     plan = _with_companions(_held_plan(current, nearest.extras), companions, current)
     if not nearest.edit.refreshed:
@@ -107,7 +107,7 @@ def _on_the_same_stack(nearest: NearestSolver, companions: frozenset[str]) -> Re
             return _on_the_same_stack(nearest, companions | more)
     source = "conda" if lock.version_of("cudatoolkit") else "wheel"
     manifest = current.environment.manifest or Manifest(cuda_source=source)
-    return ResolvedEnvironment(plan=plan, lock=lock, manifest=manifest, caps={})
+    return Solution(plan=plan, lock=lock, manifest=manifest, caps={})
 
 
 def _held_plan(current: Current, extras: Extras) -> Plan:
@@ -169,7 +169,7 @@ def _with_companions(plan: Plan, companions: frozenset[str], current: Current) -
 
 def _on_a_new_stack(
     nearest: NearestSolver, arrivals: Sequence[Choice], request: EnvironmentRequest
-) -> ResolvedEnvironment:
+) -> Solution:
     current, edit, catalog = nearest.current, nearest.edit, bundled_catalog()
     main, *further = [*_choices(current, edit), *arrivals]
     extras = replace(nearest.extras, pip=tuple(map(_for_any_cuda, nearest.extras.pip)))
@@ -192,7 +192,7 @@ def _on_a_new_stack(
                 return (stack for stacks in ([best], same) for stack in stacks)
         return candidate_stacks(catalog, choices, request.machine, asked)
 
-    def solve_one(stack: Stack) -> ResolvedEnvironment:
+    def solve_one(stack: Stack) -> Solution:
         _require_uv(stack.python)
         if base.venv and minor_of(stack.python) != current.stack.python:
             raise _fixed_python(f"This would change Python to {stack.python}.")

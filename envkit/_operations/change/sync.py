@@ -11,8 +11,8 @@ from envkit._base.files import expand_user, local_path
 from envkit._base.findings import Finding
 from envkit._base.versions import minor_of, parse_version
 from envkit._formats.export.read import exported_platforms
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.packages import CondaPackage, Lock, PipPackage, conda_key, name_of, pip_name
+from envkit._model.solution import Solution
 from envkit._model.stack import StackRequest
 from envkit._operations.change.current import Current
 from envkit._operations.request import EnvironmentRequest
@@ -22,9 +22,7 @@ from envkit._solve.channels import Channels
 from envkit._solve.solver import Solver
 
 
-def resolve_file(
-    current: Current, request: EnvironmentRequest, solver: Solver
-) -> ResolvedEnvironment:
+def resolve_file(current: Current, request: EnvironmentRequest, solver: Solver) -> Solution:
     """Return what `create -f` would build from the request's file, in this kind of environment."""
     if not current.environment.is_conda:
         path = expand_user(request.file or "")

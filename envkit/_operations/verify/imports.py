@@ -12,10 +12,10 @@ from envkit._inspect.environment import inspect
 from envkit._inspect.machine import detect_machine
 from envkit._inspect.modules import main_module
 from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.package_names import INSTALLERS
 from envkit._model.packages import name_of, pip_name
 from envkit._model.releases import Release
+from envkit._model.solution import Solution
 from envkit._operations.verify.attempt import ScriptRun, describe_exit, run_script
 from envkit._operations.verify.result import ImportCheck
 
@@ -39,9 +39,7 @@ class _Failure:
     log: str
 
 
-def check_imports(
-    prefix: Path, environment: ResolvedEnvironment, time_limit: float | None
-) -> ImportCheck:
+def check_imports(prefix: Path, environment: Solution, time_limit: float | None) -> ImportCheck:
     """Import each in the activated environment, and explain those that fail."""
     packages = modules_to_import(prefix, environment)
     failed, findings = [], []
@@ -57,7 +55,7 @@ def check_imports(
     )
 
 
-def modules_to_import(prefix: Path, environment: ResolvedEnvironment) -> dict[str, str]:
+def modules_to_import(prefix: Path, environment: Solution) -> dict[str, str]:
     """Return the modules to import, the frameworks' first, each with the name of its package."""
     catalog, plan, installed = bundled_catalog(), environment.plan, inspect(prefix)
     frameworks = [
@@ -83,7 +81,7 @@ def modules_to_import(prefix: Path, environment: ResolvedEnvironment) -> dict[st
     return found
 
 
-def _names(requirements: Iterable[str], environment: ResolvedEnvironment) -> Iterator[str]:
+def _names(requirements: Iterable[str], environment: Solution) -> Iterator[str]:
     """Yield the name of each requirement, which for a bare address only the lock knows."""
     for requirement in requirements:
         yield name_of(requirement)
@@ -142,7 +140,7 @@ def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:
     return [error for error in errors if error.code != "driver-missing"]
 
 
-def _explained(package: str, failure: _Failure, environment: ResolvedEnvironment) -> list[Finding]:
+def _explained(package: str, failure: _Failure, environment: Solution) -> list[Finding]:
     causes = causes_in(failure.log, environment.stack.releases)
     version = environment.lock.version_of(package)
     failed = Finding(

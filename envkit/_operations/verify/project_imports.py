@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.modules import known_modules
 from envkit._model.project import Import, ProjectCode
+from envkit._model.solution import Solution
 from envkit._operations.verify.attempt import run_script
 from envkit._operations.verify.imports import DEFAULT_TIME_LIMIT, describe_failure, lacking_here
 from envkit._operations.verify.result import ProjectImports
@@ -24,7 +24,7 @@ _Name = tuple[str, str | None]
 
 
 def check_project_imports(
-    prefix: Path, environment: ResolvedEnvironment, code: ProjectCode, time_limit: float | None
+    prefix: Path, environment: Solution, code: ProjectCode, time_limit: float | None
 ) -> ProjectImports:
     """Try each of the project's imports of other packages, and report those that fail."""
     frameworks = [release.framework.name for release in environment.stack.releases]

@@ -1,7 +1,6 @@
 """A project's time: the day as of which its unpinned packages are resolved."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 
 from packaging.version import Version
@@ -10,35 +9,9 @@ from envkit._model.catalog import Catalog
 from envkit._model.package_names import WITH_PKG_RESOURCES
 from envkit._model.packages import Pin
 from envkit._model.releases import Release
+from envkit._model.spec import Cutoff, History
 
 _PKG_RESOURCES_REMOVED = date(2026, 2, 8)
-
-
-@dataclass(frozen=True)
-class Cutoff:
-    """The day after which uploads are ignored, and why it was chosen."""
-
-    day: date
-    reason: str
-    fallback: "Cutoff | None" = None  # a later day, for pins that cannot be met on this one
-
-
-@dataclass(frozen=True, kw_only=True)
-class History:
-    """What the command line, Git and the index tell of a project's time."""
-
-    as_of: date | None = None
-    last_commit: date | None = None
-    newest_pin: date | None = None
-    written_for: Release | None = None  # which the machine or the user may have moved it from
-    # The newest release of each framework that the project's other packages allowed at that time.
-    allowed_by_others: Mapping[str, Version] = field(default_factory=dict)
-
-    @property
-    def known_time(self) -> Cutoff | None:
-        if self.as_of:
-            return Cutoff(self.as_of, "from `--as-of`")
-        return Cutoff(self.last_commit, "its files' last commit") if self.last_commit else None
 
 
 def installer_limits(day: date | None) -> list[Pin]:

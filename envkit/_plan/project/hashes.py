@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from envkit._model.environment import ResolvedEnvironment
 from envkit._model.package_names import framework_of
 from envkit._model.packages import PipPackage
 from envkit._model.project import Entry
+from envkit._model.solution import Solution
 from envkit._plan.project.losses import locked_version
 
 
@@ -27,7 +27,7 @@ class HashOutcome:
     unpinned: list[str]  # pip's packages for which the project gives no hash
 
 
-def hash_outcome(environment: ResolvedEnvironment) -> HashOutcome:
+def hash_outcome(environment: Solution) -> HashOutcome:
     lock = environment.lock
     if lock.left_to_pip:  # which has yet to choose the versions
         return HashOutcome(sorted({package.name for package in lock.pinned_for_pip}), [], [])
@@ -45,7 +45,7 @@ def hash_outcome(environment: ResolvedEnvironment) -> HashOutcome:
     return HashOutcome(sorted(enforced), [*lapsed.values()], sorted(unpinned))
 
 
-def _instead(pin: Entry, package: PipPackage | None, environment: ResolvedEnvironment) -> str:
+def _instead(pin: Entry, package: PipPackage | None, environment: Solution) -> str:
     """Say what stands in for a pinned package. Nothing does where none was to be installed."""
     version = locked_version(pin, environment.lock)
     if package and (pin.url or package.url):

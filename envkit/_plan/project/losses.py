@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from packaging.version import Version
 
 from envkit._base.versions import parse_version, without_local
-from envkit._model.environment import LostPin
 from envkit._model.package_names import framework_of, is_not_python
 from envkit._model.packages import Lock, pip_name
 from envkit._model.project import Entry
+from envkit._model.solution import LostPin
 from envkit._model.stack import Stack
 
 

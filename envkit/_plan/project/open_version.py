@@ -9,8 +9,8 @@ from packaging.version import Version
 from envkit._base.versions import bound_of, minor_of, without_local
 from envkit._model.project import Entry, Project
 from envkit._model.releases import Framework, Recipe, Release
+from envkit._model.spec import Cutoff, History
 from envkit._plan.project.code import oldest_name
-from envkit._plan.project.cutoff import Cutoff, History
 from envkit._plan.project.frameworks import FrameworkRequirement, cuda_asked_by, suits
 
 _IN_STEP_WITH_TENSORFLOW = ("tensorboard", "tensorflow-estimator")

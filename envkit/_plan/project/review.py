@@ -17,11 +17,12 @@ from envkit._model.machine import Machine
 from envkit._model.platforms import marker_values
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
+from envkit._model.spec import Choice, History
 from envkit._model.stack import Stack, StackRequest
 from envkit._plan import fit
 from envkit._plan.project import compatibility
 from envkit._plan.project.cuda import rewrite_cuda
-from envkit._plan.project.cutoff import History, project_cutoff
+from envkit._plan.project.cutoff import project_cutoff
 from envkit._plan.project.extensions import rewrite_extensions, why_it_compiles
 from envkit._plan.project.frameworks import (
     FrameworkRequirement,
@@ -36,7 +37,7 @@ from envkit._plan.project.portability import make_portable
 from envkit._plan.project.python import first_python
 from envkit._plan.project.release import Decision, ReleaseChooser
 from envkit._plan.project.rewrite import Rewrite, report_reading, report_settings
-from envkit._plan.select import Choice, can_share, candidate_stacks, other_builds_advice
+from envkit._plan.select import can_share, candidate_stacks, other_builds_advice
 
 
 @dataclass(frozen=True, kw_only=True)

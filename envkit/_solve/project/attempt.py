@@ -11,9 +11,10 @@ from envkit._model.environment import Plan
 from envkit._model.hashes import HashMismatch
 from envkit._model.packages import CondaPackage, Extras, Lock, Pin, PipPackage, name_of, pip_name
 from envkit._model.project import Entry, Project
+from envkit._model.spec import Cutoff
 from envkit._plan.project.code import Addition
 from envkit._plan.project.cuda import PINNED_BY_PLAN
-from envkit._plan.project.cutoff import Cutoff, installer_limits
+from envkit._plan.project.cutoff import installer_limits
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON, Policy, SetupScriptError
 from envkit._solve.project.candidates import (

@@ -7,7 +7,7 @@ from envkit._base.findings import Finding, Severity
 from envkit._base.versions import parse_version, without_local
 from envkit._model.packages import Lock
 from envkit._model.project import Entry, finding
-from envkit._plan.project.cutoff import Cutoff
+from envkit._model.spec import Cutoff
 from envkit._plan.project.losses import locked_version
 from envkit._solve.project.attempt import Solution
 from envkit._solve.project.candidates import Candidates

@@ -11,9 +11,9 @@ from envkit._model.environment import Plan
 from envkit._model.hashes import HashMismatch
 from envkit._model.packages import Lock
 from envkit._model.project import Project
+from envkit._model.spec import Cutoff
 from envkit._model.stack import Stack
 from envkit._plan.project import code
-from envkit._plan.project.cutoff import Cutoff
 from envkit._plan.project.review import Review
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON, SetupScriptError
