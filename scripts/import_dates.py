@@ -27,8 +27,11 @@ from envkit._model.dates import ImportDates
 from envkit._model.machine import Gpu, Machine
 from envkit._model.releases import Release
 from envkit._model.solution import Solution
+from envkit._model.spec import Spec
+from envkit._model.target import Target
 from envkit._operations.create import CreateOptions, create
-from envkit._operations.request import EnvironmentRequest
+from envkit._operations.flow import Checks
+from envkit._plan.edit import with_arguments
 from envkit._solve.solver import Solver
 
 HEADING = """\
@@ -73,11 +76,11 @@ class Trials:
 
     def create(self, day: date, prefix: Path, *, dry_run: bool) -> Solution:
         dates = {self.release.framework.name: day}
-        request = EnvironmentRequest(machine=self.machine, recipe=self.name, dates=dates)
-        options = CreateOptions(
-            prefix=str(prefix), dry_run=dry_run, refresh=True, check_imports=False, verify=False
-        )
-        return create(request, options, Solver(read_settings()), Silent()).environment
+        spec = with_arguments(Spec(dates=dates), [self.name], self.machine.platform)
+        checks = Checks(imports=False, gpu=False)
+        options = CreateOptions(prefix=str(prefix), dry_run=dry_run, refresh=True, checks=checks)
+        solver = Solver(read_settings(), progress=Silent())
+        return create(spec, Target(self.machine), options, solver).change.solution
 
     def _passes(self, prefix: Path) -> bool:
         # With a driver but no GPU, since TensorFlow 1.13 cannot be imported without one.

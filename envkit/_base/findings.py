@@ -1,8 +1,11 @@
 """Findings: problems and notes under stable codes, as docs/reference/findings.md lists them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, get_args
+
+if TYPE_CHECKING:
+    from envkit._base.remedies import Remedy
 
 Severity = Literal["error", "warning", "info"]
 
@@ -75,7 +78,8 @@ class Finding:
     severity: Severity = "error"
     message: str
     evidence: str = ""
-    fix: str = ""
+    fix: str = ""  # for the user to read
+    remedy: "Remedy | None" = field(default=None, compare=False)  # for envkit to apply
 
     @property
     def headline(self) -> str:
@@ -88,6 +92,10 @@ def root_cause_first(findings: Iterable[Finding]) -> list[Finding]:
         dict.fromkeys(findings),
         key=lambda finding: (_SEVERITIES.index(finding.severity), CODES.index(finding.code)),
     )
+
+
+def remedies_in(findings: Iterable[Finding]) -> "list[Remedy]":
+    return [*dict.fromkeys(finding.remedy for finding in findings if finding.remedy)]
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:

@@ -22,6 +22,8 @@ NVCC = PurePosixPath("bin/nvcc")
 # conda-forge's gcc 7 has only these long names.
 GCC, GXX = (PurePosixPath(f"bin/x86_64-conda-linux-gnu-{name}") for name in ("gcc", "g++"))
 
+NO_USER_SITE = "PYTHONNOUSERSITE"
+
 UNFINISHED_MARKER = ".envkit-unfinished"
 REPAIR_JOURNAL = ".envkit-undo"
 CHANGE_JOURNAL = ".envkit-change"  # which exists only until its change is finished

@@ -1,92 +1,104 @@
 """`envkit install`, `uninstall`, `update` and `sync`: the plan of a change, and its result."""
 
+import functools
+import re
 from argparse import Namespace
-from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from envkit._base.files import format_size
 from envkit._base.versions import parse_version
 from envkit._cli import options, output
-from envkit._cli.diagnose import print_verification, verification_json
-from envkit._cli.hashes import hash_rows, hashes_json
-from envkit._cli.progress import make_progress
+from envkit._cli.diagnose import print_verification
+from envkit._cli.outcome import check_rows, checks_json, outcome_json, solution_rows
 from envkit._formats.pins import pins_file
+from envkit._install.change import Change
+from envkit._install.current import Current
 from envkit._install.undo_record import PackageChange
-from envkit._operations.change.change import ChangeOptions, ChangeResult, change
-from envkit._operations.change.current import Current
-from envkit._operations.change.edit import Edit, to_install, to_uninstall, to_update
-from envkit._operations.change.plan import ChangePlan, plan_edit, plan_sync
-from envkit._operations.request import EnvironmentRequest
+from envkit._model.packages import CONDA_KEY, keys_of
+from envkit._model.requested import read_requested
+from envkit._model.solution import Solution
+from envkit._model.spec import Spec
+from envkit._operations.change import ChangeOptions, change, updatable
+from envkit._operations.flow import Outcome
+from envkit._plan.edit import installing, uninstalling, updating, updating_all
 from envkit._plan.reasons import summary, warnings
-from envkit._solve.solver import Solver
 
 
-def install_command(arguments: Namespace) -> int:
-    return _run(arguments, lambda current, _: to_install(current, arguments.packages))
+def change_command(arguments: Namespace) -> int:
+    prefix, target = options.prefix_from(arguments), options.target_from(arguments)
+    target = replace(target, command=f"envkit update -p {output.quoted(prefix)}")
+    if recorded := read_requested(prefix):
+        target = replace(target, machine=recorded.machine_or(target.machine))
+        arguments.channel = arguments.channel or recorded.channels
+    flags, solver = options.spec_from(arguments), options.solver_from(arguments)
 
+    def edit(current: Current) -> tuple[Spec, Solution | None]:
+        if arguments.command == "sync":
+            from envkit._operations.sync import syncing  # slow to import
 
-def uninstall_command(arguments: Namespace) -> int:
-    return _run(arguments, lambda current, _: to_uninstall(current, arguments.packages))
+            agrees = functools.partial(options.agrees, arguments)
+            return syncing(current, flags, arguments.file, target, solver, agrees)
+        previous, words = current.solution, arguments.packages
+        if arguments.command == "install":
+            spec = installing(previous, words)
+        elif arguments.command == "uninstall":
+            spec = uninstalling(previous, words)
+        elif words or flags.stack.python:
+            spec = updating(previous, words, flags.stack.python)
+        else:
+            spec = updating_all(previous, updatable(previous.lock, solver.settings))
+        return replace(
+            spec, channels=flags.channels, allow_unsupported=flags.allow_unsupported
+        ), previous
 
-
-def update_command(arguments: Namespace) -> int:
-    python = options.version_option("--python", arguments.python, "3.10", 2)
-
-    def read_edit(current: Current, solver: Solver) -> Edit:
-        return to_update(current, arguments.packages, python, solver.settings)
-
-    return _run(arguments, read_edit)
-
-
-def sync_command(arguments: Namespace) -> int:
-    return _run(arguments, None)
-
-
-def _run(arguments: Namespace, read_edit: Callable[[Current, Solver], Edit] | None) -> int:
-    prefix, progress = options.prefix_from(arguments), make_progress()
-    solver = options.solver_from(arguments, progress)
-
-    def planner(current: Current, request: EnvironmentRequest) -> ChangePlan:
-        if read_edit is None:
-            return plan_sync(current, request, solver)
-        return plan_edit(current, read_edit(current, solver), request, solver)
-
-    def confirm(plan: ChangePlan) -> None:
-        output.confirm(_plan_text(plan), "the change", as_json=arguments.json, yes=arguments.yes)
+    def confirm(planned: Change) -> None:
+        output.confirm(_plan_text(planned), "the change", as_json=arguments.json, yes=arguments.yes)
 
     chosen = ChangeOptions(
         command=arguments.command,
         confirm=None if arguments.dry_run else confirm,
-        check_imports=not arguments.no_verify,
-        verify=not (arguments.no_verify or arguments.gpu),  # `--gpu` describes another machine's
-        time_limit=options.time_limit_from(arguments),
+        checks=options.checks_from(arguments),
     )
-    request = options.change_request(arguments, prefix)
-    result = change(prefix, planner, request, chosen, solver, progress)
+    outcome = change(prefix, edit, target, chosen, solver)
+    # These two go through all the packages, and so pass over those from plain pip or conda.
+    is_sweeping = arguments.command == "sync" or not (arguments.packages or arguments.python)
+    kept = _passed_over(outcome.change) if is_sweeping else []
     if arguments.json:
-        output.print_json(_as_json(result, dry_run=arguments.dry_run))
-    elif arguments.dry_run and result.plan.packages:
-        output.print_findings(result.findings)
-        output.print_text(f"{_plan_text(result.plan)}\n\nThis was a dry run: nothing was changed.")
+        output.print_json(_as_json(outcome, kept, dry_run=arguments.dry_run))
+    elif arguments.dry_run and outcome.change.packages:
+        output.print_findings(outcome.findings)
+        output.print_text(
+            f"{_plan_text(outcome.change)}\n\nThis was a dry run: nothing was changed."
+        )
     else:
-        _print_result(result)
-    return int(result.failed)
+        _print_result(outcome, kept)
+    return int(outcome.failed)
 
 
-def _plan_text(plan: ChangePlan) -> str:
-    before, after = plan.current.stack, plan.resolved.stack
-    lines = [f"The change to {plan.current.environment.prefix}:"]
+install_command = uninstall_command = update_command = sync_command = change_command
+
+
+def _passed_over(planned: Change) -> list[str]:
+    keys = planned.solution.spec.foreign.difference(planned.difference.added.by_key)
+    return sorted(key.removeprefix(CONDA_KEY) for key in keys)
+
+
+def _plan_text(planned: Change) -> str:
+    assert planned.current
+    before, after = planned.current.stack, planned.solution.stack
+    lines = [f"The change to {planned.prefix}:"]
     is_same = before.recipes and after.recipes and summary(before) == summary(after)
-    if plan.is_new_stack and after.recipes and not is_same:
+    if planned.is_new_stack and after.recipes and not is_same:
         lines += [f"  From  {summary(before)}"] if before.recipes else []
         lines += [f"  To    {summary(after)}", *(f"  {text}" for text in warnings(after)), ""]
     rows = [
-        (_verb(change), change.name, _versions(change), change.source) for change in plan.packages
+        (_verb(change), change.name, _versions(change), change.source)
+        for change in planned.packages
     ]
     lines += [f"  {line}" for line in output.aligned(rows)]
-    lines += output.aligned(hash_rows(plan.resolved))
-    if size := plan.difference.added.size:
+    lines += output.aligned(solution_rows(planned.solution))
+    if size := planned.difference.added.size:
         lines.append(f"It downloads up to {format_size(size)}.")
     return "\n".join(lines)
 
@@ -104,45 +116,47 @@ def _versions(change: PackageChange) -> str:
     return " -> ".join(dict.fromkeys(filter(None, (change.before, change.after))))
 
 
-def _print_result(result: ChangeResult) -> None:
-    plan, prefix = result.plan, result.plan.current.environment.prefix
-    output.print_findings(result.findings)
-    if result.failed and not result.changed:
-        hint = " `--no-verify` makes the change in spite of that." if result.imports.failed else ""
+def _print_result(outcome: Outcome, kept: list[str]) -> None:
+    planned, prefix, spec = outcome.change, outcome.change.prefix, outcome.change.solution.spec
+    assert planned.current
+    output.print_findings(outcome.findings)
+    if outcome.was_taken_back:
+        hint = " `--no-verify` makes the change in spite of that." if outcome.imports.failed else ""
         output.print_text(f"The change was taken back, so {prefix} is as it was.{hint}")
         return
-    rows = [("Pins", str(pins_file(prefix, plan.current.lock)))]
-    rows += [("Checked", ", ".join(result.checked))] if result.checked else []
-    rows += [("Imports", str(result.imports))] if plan.packages else []
-    rows += [("Kept", f"{', '.join(plan.kept)}, from plain pip or conda")] if plan.kept else []
-    rows += [("Limited", f"by your request for {', '.join(plan.limited)}")] if plan.limited else []
-    rows += hash_rows(plan.resolved)
-    output.print_text(f"Changed {prefix}" if result.changed else "No package has to change.")
-    output.print_rows(rows, indent="  ")
-    if result.verification:
+    limited = [
+        text
+        for key, text in keys_of(planned.current.solution.spec.packages).items()
+        if key in spec.unlocked
+        and keys_of(spec.packages).get(key) == text
+        and re.search("<|==|~=", text)
+    ]
+    rows = [("Pins", str(pins_file(prefix, planned.current.lock)))]
+    rows += [("Checked", ", ".join(outcome.checked))] if outcome.checked else []
+    rows += check_rows(outcome)
+    rows += [("Kept", f"{', '.join(kept)}, from plain pip or conda")] if kept else []
+    rows += [("Limited", f"by your request for {', '.join(limited)}")] if limited else []
+    output.print_text(f"Changed {prefix}" if outcome.changed else "No package has to change.")
+    output.print_rows([*rows, *solution_rows(planned.solution)], indent="  ")
+    if outcome.verification:
         output.print_text()
-        print_verification(result.verification)
-    has_new_hooks = plan.resolved.manifest != plan.current.environment.manifest
-    if result.changed and plan.is_new_stack and has_new_hooks:
+        print_verification(outcome.verification)
+    if outcome.changed and planned.solution.manifest != planned.current.solution.manifest:
         output.print_text("\nIf the environment is active, activate it again.")
 
 
-def _as_json(result: ChangeResult, *, dry_run: bool) -> dict[str, Any]:
-    plan, prefix = result.plan, result.plan.current.environment.prefix
-    is_made = result.changed or dry_run
-    manifest = plan.resolved.manifest if is_made else plan.current.environment.manifest
-    return {
-        "prefix": str(prefix),
-        "pins": str(pins_file(prefix, plan.current.lock)),
-        "recipe": manifest and manifest.recipe,
-        "dry_run": dry_run,
-        "changed": result.changed,
-        "packages": [*map(asdict, plan.packages)],
-        "download_size": plan.difference.added.size,
-        "kept": plan.kept,
-        "hashes": hashes_json(plan.resolved),
-        "checked": result.checked,
-        "imports": {"checked": len(result.imports.checked), "failed": result.imports.failed},
-        "findings": output.findings_json(result.findings),
-        "verify": result.verification and verification_json(result.verification),
-    }
+def _as_json(outcome: Outcome, kept: list[str], *, dry_run: bool) -> dict[str, Any]:
+    planned = outcome.change
+    assert planned.current
+    solution = planned.current.solution if outcome.was_taken_back else planned.solution
+    return (
+        outcome_json(outcome, dry_run=dry_run)
+        | checks_json(outcome)
+        | {
+            "recipe": solution.manifest.recipe,
+            "changed": outcome.changed,
+            "packages": [*map(asdict, planned.packages)],
+            "download_size": planned.difference.added.size,
+            "kept": kept,
+        }
+    )

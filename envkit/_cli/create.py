@@ -1,49 +1,59 @@
 """`envkit create` and `export`: the plan of a dry run, and the result of each."""
 
+import functools
 import os
 import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from envkit._base.files import expand_user, format_size
 from envkit._base.prefix import bin_of
 from envkit._base.settings.settings import Settings
 from envkit._cli import options, output
-from envkit._cli.diagnose import print_verification, verification_json
-from envkit._cli.hashes import hash_rows, hashes_json
-from envkit._cli.progress import make_progress
+from envkit._cli.diagnose import print_verification
+from envkit._cli.outcome import (
+    check_rows,
+    checks_json,
+    extension_builds,
+    outcome_json,
+    solution_rows,
+)
 from envkit._cli.recipes import stack_json
 from envkit._formats.export import names
 from envkit._formats.pins import pins_file
 from envkit._model.packages import CondaPackage, Lock, PipPackage, pip_name
 from envkit._model.solution import Solution
-from envkit._operations.create import CreateOptions, CreateResult, create
+from envkit._operations.create import CreateOptions, create, require_this_platform
+from envkit._operations.flow import Outcome
+from envkit._operations.specs import read_spec
 from envkit._plan.reasons import reasons, summary
-
-if TYPE_CHECKING:
-    from envkit._operations.extensions import ExtensionBuild
 
 
 def create_command(arguments: Namespace) -> int:
     chosen = CreateOptions(
         name=arguments.name,
         prefix=arguments.prefix,
+        source=arguments.file,
         dry_run=arguments.dry_run,
         refresh=arguments.refresh,
         force=arguments.force,
         delete_other_files=arguments.delete_other_files,
         kernel=arguments.kernel,
-        check_imports=not arguments.no_verify,
-        verify=not (arguments.no_verify or arguments.gpu),  # `--gpu` describes another machine's
-        time_limit=options.time_limit_from(arguments),
+        checks=options.checks_from(arguments),
     )
-    progress = make_progress()
-    solver = options.solver_from(arguments, progress)
-    created = create(options.environment_request(arguments), chosen, solver, progress)
+    solver, target = options.solver_from(arguments), options.target_from(arguments)
+    if not chosen.dry_run:
+        require_this_platform(target.machine.platform)
+    flags = replace(options.spec_from(arguments), name=chosen.name or chosen.prefix)
+    confirm = functools.partial(options.agrees, arguments)
+    spec, export = read_spec(
+        flags, options.words_from(arguments), chosen.source, target, solver, confirm
+    )
+    created = create(spec, target, chosen, solver, export)
     if arguments.json:
         output.print_json(_as_json(created, solver.settings, dry_run=chosen.dry_run))
     elif chosen.dry_run:
@@ -66,14 +76,15 @@ def export_command(arguments: Namespace) -> int:
         container=arguments.container,
         force=arguments.force,
     )
-    progress = make_progress()
-    solver = options.solver_from(arguments, progress, portable=True)
-    exported = export(options.environment_request(arguments), chosen, solver, progress)
+    solver, target = options.solver_from(arguments, portable=True), options.target_from(arguments)
+    exported = export(
+        options.spec_from(arguments), options.words_from(arguments), target, chosen, solver
+    )
     if arguments.json:
         output.print_json(asdict(exported) | {"folder": str(exported.folder)})
         return 0
     for warning in exported.warnings:
-        progress.say(f"warning: {warning}")
+        solver.progress.say(f"warning: {warning}")
     output.print_text(f"Wrote to {exported.folder}:")
     output.print_rows([(name,) for name in exported.files], indent="  ")
     for platform, rows in exported.differences.items():
@@ -87,22 +98,22 @@ def export_command(arguments: Namespace) -> int:
     return 0
 
 
-def _print_plan(created: CreateResult, caches: Sequence[Path], *, force: bool) -> None:
-    prefix, environment = created.prefix, created.environment
-    stack, lock = environment.stack, environment.lock
-    output.print_findings(environment.changes)
-    if environment.is_copy:
-        output.print_text(f"Exactly as exported: {_summary(environment)}")
+def _print_plan(created: Outcome, caches: Sequence[Path], *, force: bool) -> None:
+    prefix, solution = created.change.prefix, created.change.solution
+    stack, lock = solution.stack, solution.lock
+    output.print_findings(solution.changes)
+    if solution.is_copy:
+        output.print_text(f"Exactly as exported: {_summary(solution)}")
     else:
-        output.print_text(f"{stack.name}: {summary(stack)}\n")
+        output.print_text(f"{stack.name or 'No framework'}: {summary(stack)}\n")
         output.print_bullets(reasons(stack))
     output.print_text()
     rows = [
-        ("conda", pkg.name, pkg.version, f"{pkg.build} {_hint(pkg, environment)}", _size(pkg.size))
+        ("conda", pkg.name, pkg.version, f"{pkg.build} {_hint(pkg, solution)}", _size(pkg.size))
         for pkg in lock.conda
     ]
     rows += [
-        ("pip", pkg.name, pkg.version or "", _remark(pkg, environment), _size(pkg.size))
+        ("pip", pkg.name, pkg.version or "", _remark(pkg, solution), _size(pkg.size))
         for pkg in lock.pip
     ]
     rows += [("pip", requirement, "", "", "") for requirement in lock.left_to_pip]
@@ -119,34 +130,33 @@ def _print_plan(created: CreateResult, caches: Sequence[Path], *, force: bool) -
             ("Download", f"{format_size(lock.size)}{more}, less what is in the cache"),
             ("Environment", f"{prefix} ({if_exists})" if os.path.lexists(prefix) else str(prefix)),
             ("Pins", str(pins_file(prefix, lock))),
-            *_dated_rows(environment),
-            *_lost_pin_rows(environment),
-            *hash_rows(environment),
+            *_dated_rows(solution),
+            *solution_rows(solution),
             ("Cache", ", ".join(map(str, caches))),
         ]
     )
     output.print_text("\nThis was a dry run: nothing was installed.")
 
 
-def _print_result(created: CreateResult, settings: Settings) -> None:
-    prefix, environment, verification = created.prefix, created.environment, created.verification
-    stack, lock = environment.stack, environment.lock
+def _print_result(created: Outcome, settings: Settings) -> None:
+    prefix, solution, verification = (
+        created.change.prefix,
+        created.change.solution,
+        created.verification,
+    )
+    stack, lock = solution.stack, solution.lock
     fit = f"{stack.fit} on {stack.machine}"
-    extensions = ", ".join(f"{build.name} ({build.status})" for build in _extensions(created))
     output.print_text()
     output.print_findings(created.findings)
-    output.print_text(f"{'Built' if created.is_whole else 'Installed'} {_summary(environment)}")
+    output.print_text(f"{'Built' if created.is_whole else 'Installed'} {_summary(solution)}")
     output.print_rows(
         [
             ("Location", str(prefix)),
             ("Pins", str(pins_file(prefix, lock))),
-            *_dated_rows(environment),
-            *_lost_pin_rows(environment),
-            *hash_rows(environment),
+            *_dated_rows(solution),
+            *solution_rows(solution),
             ("Checked", ", ".join(created.checked) or "no CUDA library of the environment's"),
-            *([("Extensions", extensions)] if extensions else []),
-            ("Imports", str(created.imports)),
-            *([("Project", line)] if (line := _project_line(created)) else []),
+            *check_rows(created),
             ("Fit", "not checked against a GPU" if stack.fit == "unknown" else fit),
             *([("Kernel", created.kernel)] if created.kernel else []),
         ],
@@ -160,73 +170,37 @@ def _print_result(created: CreateResult, settings: Settings) -> None:
     output.print_text(f"\n{kept}To use it: {_activation_command(prefix, lock, settings)}")
 
 
-def _hint(package: CondaPackage | PipPackage, environment: Solution) -> str:
-    file = environment.hinted.get(pip_name(package.name))
+def _hint(package: CondaPackage | PipPackage, solution: Solution) -> str:
+    file = solution.hinted.get(pip_name(package.name))
     return f"only in {file.name}" if file else ""
 
 
-def _remark(package: PipPackage, environment: Solution) -> str:
+def _remark(package: PipPackage, solution: Solution) -> str:
     remarks = ["the project"] if package.is_project else []
     if package.build_need:
         remarks.append("to be built")
-    if hint := _hint(package, environment):
+    if hint := _hint(package, solution):
         remarks.append(hint)
     return ", ".join(remarks)
 
 
-def _dated_rows(environment: Solution) -> list[tuple[str, str]]:
+def _dated_rows(solution: Solution) -> list[tuple[str, str]]:
     return [
         ("As of", f"{framework.day} for {framework.name}'s dependencies, unless newer are required")
-        for framework in environment.plan.dated
+        for framework in solution.plan.dated
         if framework.day
     ]
 
 
-def _lost_pin_rows(environment: Solution) -> list[tuple[str, str]]:
-    lost = environment.lost_pins
-    rows = {
-        "Moved": [f"{pin.requested} -> {pin.version}" for pin in lost if pin.version],
-        "Left out": [pin.requested for pin in lost if not pin.version],
-    }
-    return [(title, ", ".join(pins)) for title, pins in rows.items() if pins]
+def _summary(solution: Solution) -> str:
+    count = len(solution.lock.conda) + len(solution.lock.pip)
+    return summary(solution.stack) if solution.stack.recipes else f"{count} packages"
 
 
-def _plain_project(created: CreateResult) -> str | None:
-    """Return the project's name, if it is installed and is not itself an extension."""
-    project = created.environment.project
-    package = project.package if project else None
-    return package.name if package and not package.build_need else None
-
-
-def _extensions(created: CreateResult) -> "list[ExtensionBuild]":
-    return [build for build in created.extensions if build.name != _plain_project(created)]
-
-
-def _is_project_installed(created: CreateResult) -> bool:
-    return any(package.is_project for package in created.environment.lock.pip)
-
-
-def _project_line(created: CreateResult) -> str:
-    project, imports, parts = created.environment.project, created.project_imports, []
-    if project and project.package:
-        state = "is installed, editable" if _is_project_installed(created) else "is not installed"
-        parts.append(f"{project.package.name} {state}")
-    if imports.checked:
-        found = imports.checked - len(imports.failed)
-        parts.append(f"{found} of the {imports.checked} modules and names that it imports exist")
-    return "; ".join(parts)
-
-
-def _summary(environment: Solution) -> str:
-    count = len(environment.lock.conda) + len(environment.lock.pip)
-    return summary(environment.stack) if environment.stack.recipes else f"{count} packages"
-
-
-def _as_json(created: CreateResult, settings: Settings, *, dry_run: bool) -> dict[str, Any]:
-    prefix, lock = created.prefix, created.environment.lock
-    plan = stack_json(created.environment.stack) | {
-        "prefix": str(prefix),
-        "pins": str(pins_file(prefix, lock)),
+def _as_json(created: Outcome, settings: Settings, *, dry_run: bool) -> dict[str, Any]:
+    solution, lock = created.change.solution, created.change.solution.lock
+    plan = stack_json(solution.stack) | outcome_json(created, dry_run=dry_run)
+    plan |= {
         "cache": str(settings.cache.root),
         "download_size": lock.size,
         "packages": [
@@ -234,37 +208,30 @@ def _as_json(created: CreateResult, settings: Settings, *, dry_run: bool) -> dic
             for source, packages in (("conda", lock.conda), ("pip", lock.pip))
             for pkg in packages
         ],
-        "as_of": {
-            dated.name: dated.day and str(dated.day) for dated in created.environment.plan.dated
-        },
-        "lost_pins": [*map(asdict, created.environment.lost_pins)],
-        "hashes": hashes_json(created.environment),
-        "hinted": {name: str(file) for name, file in created.environment.hinted.items()},
-        "findings": output.findings_json(created.findings),
-        "dry_run": dry_run,
+        "as_of": {dated.name: dated.day and str(dated.day) for dated in solution.plan.dated},
+        "hinted": {name: str(file) for name, file in solution.hinted.items()},
     }
     if dry_run:
         planned = [
             {"name": package.name, "status": "planned", "log": None} for package in lock.extensions
         ]
         return plan | {"extensions": planned}
-    return plan | {
-        "extensions": [
-            {"name": build.name, "status": build.status, "log": build.log and str(build.log)}
-            for build in _extensions(created)
-        ],
-        "activate": _activation_command(prefix, lock, settings),
-        "checked": created.checked,
-        "imports": {"checked": len(created.imports.checked), "failed": created.imports.failed},
-        "project": created.environment.project
-        and {
-            "installed": _is_project_installed(created),
-            "checked": created.project_imports.checked,
-            "failed": created.project_imports.failed,
-        },
-        "kernel": created.kernel,
-        "verify": created.verification and verification_json(created.verification),
-    }
+    return (
+        plan
+        | checks_json(created)
+        | {
+            "extensions": [
+                {
+                    "name": build.package.name,
+                    "status": build.status,
+                    "log": build.log and str(build.log),
+                }
+                for build in extension_builds(created)
+            ],
+            "activate": _activation_command(created.change.prefix, lock, settings),
+            "kernel": created.kernel,
+        }
+    )
 
 
 def _activation_command(prefix: Path, lock: Lock, settings: Settings) -> str:

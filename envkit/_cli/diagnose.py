@@ -28,7 +28,7 @@ def check_command(arguments: Namespace) -> int:
                 "framework": result.framework,
                 "version": result.version and str(result.version),
                 "cuda": result.cuda and str(result.cuda),
-                "recipe": result.stack and result.stack.recipe.name,
+                "recipe": result.stack.recipe.name if result.stack and result.framework else None,
                 "frameworks": [
                     {"framework": name, "version": version and str(version)}
                     for name, version in result.frameworks.items()
@@ -50,7 +50,10 @@ def check_command(arguments: Namespace) -> int:
 
 def _verdict(result: "Review", path: str) -> str:
     if result.framework is None:
-        return "The project's framework is undecided."
+        without = (
+            f"\nTo build it with none: envkit create -f {shlex.quote(path)}" if result.stack else ""
+        )
+        return f"The project's framework is undecided.{without}"
     title = bundled_catalog().frameworks[result.framework].title
     if result.version is None:
         return f"The project needs {title}, and its release is undecided."

@@ -11,10 +11,9 @@ from envkit._base.findings import has_errors
 from envkit._base.prefix import MANIFEST, PINNED
 from envkit._base.progress import counted
 from envkit._cli import options, output
-from envkit._cli.progress import make_progress
 from envkit._install.undo_record import PackageChange
 from envkit._operations.fix import UndoResult, fix, undo
-from envkit._operations.repair_plan import RepairPlan
+from envkit._operations.repair import Repair
 from envkit._plan.reasons import nvcc_origin
 
 
@@ -27,7 +26,6 @@ def fix_command(arguments: Namespace) -> int:
         machine,
         options.search_paths(arguments),
         options.solver_from(arguments),
-        make_progress(),
         None if arguments.dry_run else lambda plan: _confirm(plan, arguments),
         with_compilers=arguments.compilers,
     )
@@ -51,7 +49,7 @@ def fix_command(arguments: Namespace) -> int:
     return int(has_errors(fixed.findings) and not arguments.dry_run)
 
 
-def _confirm(plan: RepairPlan, arguments: Namespace) -> bool:
+def _confirm(plan: Repair, arguments: Namespace) -> bool:
     output.confirm(plan_text(plan), "the repair", as_json=arguments.json, yes=arguments.yes)
     return True
 
@@ -75,59 +73,69 @@ def _undo(prefix: Path, arguments: Namespace) -> int:
     return 0
 
 
-def plan_text(plan: RepairPlan) -> str:
+def plan_text(plan: Repair) -> str:
     """Describe a repair as a list of steps."""
-    prefix = plan.environment.prefix
-    steps = []
+    change, prefix, steps = plan.change, plan.change.prefix, []
     if plan.relocated:
         steps.append(
             f"Write its own path in place of {plan.moved_from} in {len(plan.relocated)} files"
         )
-    if hooks := [path for path in plan.files if path != prefix / MANIFEST]:
+    if hooks := [path for path in plan.hooks if path != prefix / MANIFEST]:
         folders = dict.fromkeys(str(path.parent.relative_to(prefix)) for path in hooks)
         steps.append(
             "Write the hooks that offer CUDA's libraries, libdevice and ptxas "
             f"({counted(len(hooks), 'file')}, in {', '.join(folders)})"
         )
-    steps += [f"Link {path}" for path in plan.links]
-    steps += [f"Stop offering {path}" for path in plan.left_out]
-    steps += [f"Set {name}={value} on activation" for name, value in plan.variables.items()]
-    steps += [f"{_describe_change(change)}: {change.reason}" for change in plan.packages]
-    steps += [f"Remove {package}, whose place that takes" for package in plan.displaced]
-    if (compilers := plan.compilers) and not compilers.takes_cuda_from_conda:
+    steps += [f"Link {path}" for path in _new_links(plan)]
+    left_out = change.solution.manifest.left_out
+    steps += [f"Stop offering {path}" for path in left_out if path not in plan.manifest.left_out]
+    steps += [f"Set {name}={value} on activation" for name, value in _new_variables(plan).items()]
+    steps += map(_describe_change, change.packages)
+    if (compilers := change.compilers) and not compilers.takes_cuda_from_conda:
         steps.append(f"Take nvcc {compilers.nvcc} from {nvcc_origin(compilers)}")
-    for stale in plan.rebuilds:
-        is_editable = stale.source and stale.source.editable
-        where = " in its own folder, which an undo does not restore" if is_editable else ""
-        steps.append(f"Build {stale.package.name} again{where}: {stale.reason[:-1]}")
-    if plan.appended:
-        names = " and ".join(str(path.relative_to(prefix)) for path in plan.appended)
+    for source, reason in plan.rebuilds:
+        where = " in its own folder, which an undo does not restore" if source.editable else ""
+        steps.append(f"Build {source.name} again{where}: {reason}")
+    if change.appended:
+        names = " and ".join(str(path.relative_to(prefix)) for path in change.appended)
         steps.append(f"Add the framework's limits to {names}")
     if plan.mends_pinned:
         steps.append(f"Take envkit's comments out of {PINNED} for good, as mamba stops at them")
     if plan.records:
         steps.append("Bring the pins up to date")
-    download = f"\nIt downloads up to {format_size(plan.lock.size)}." if plan.lock.size else ""
+    size = change.difference.added.size
+    download = f"\nIt downloads up to {format_size(size)}." if size else ""
     return f"The repair of {prefix}:\n{_bullets(steps or [f'Renew {MANIFEST}'])}{download}"
 
 
-def _plan_json(plan: RepairPlan) -> dict[str, Any]:
-    files = [*plan.relocated, *plan.files, *plan.appended, *plan.records]
+def _new_links(plan: Repair) -> list[str]:
+    linked = plan.change.solution.manifest.external_libraries
+    return [path for path in linked if path not in plan.manifest.external_libraries]
+
+
+def _new_variables(plan: Repair) -> dict[str, str]:
+    variables = plan.change.solution.manifest.variables.items()
+    return {name: value for name, value in variables if plan.manifest.variables.get(name) != value}
+
+
+def _plan_json(plan: Repair) -> dict[str, Any]:
+    change = plan.change
+    files = [*plan.relocated, *plan.hooks, *change.appended, *plan.records]
     if plan.mends_pinned:
-        files.append(plan.environment.prefix / PINNED)
+        files.append(change.prefix / PINNED)
     return {
         "files": [*map(str, dict.fromkeys(files))],
-        "links": [*plan.links],
-        "variables": dict(plan.variables),
-        "packages": [*map(asdict, plan.packages)],
-        "rebuilds": [stale.package.name for stale in plan.rebuilds],
+        "links": _new_links(plan),
+        "variables": _new_variables(plan),
+        "packages": [asdict(package) for package in change.packages if package.after is not None],
+        "rebuilds": [source.name for source, _ in plan.rebuilds],
     }
 
 
 def _undo_text(prefix: Path, undone: UndoResult, *, dry_run: bool) -> str:
     record = undone.record
     steps = [
-        f"{change.name} {change.after}: "
+        f"{change.name} {change.after or '(removed)'}: "
         + (f"back to {change.before}" if change.before else "removed")
         for change in record.packages
     ]
@@ -139,9 +147,12 @@ def _undo_text(prefix: Path, undone: UndoResult, *, dry_run: bool) -> str:
 
 
 def _describe_change(change: PackageChange) -> str:
+    if change.after is None:
+        return f"Remove {change.name} {change.before}, whose place another takes"
+    new = f"{change.after} ({change.source}): {change.reason}"
     if change.before in (None, change.after):
-        return f"Install {change.name} {change.after} ({change.source})"
-    return f"Replace {change.name} {change.before} with {change.after} ({change.source})"
+        return f"Install {change.name} {new}"
+    return f"Replace {change.name} {change.before} with {new}"
 
 
 def _bullets(steps: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Turning the flags that several commands share into typed values."""
 
-import functools
 import math
 import re
 import shutil
@@ -19,13 +18,13 @@ from envkit._model.cards import UnknownCardError, describe_machine, parse_gpu
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.platforms import DEFAULT_PLATFORM, host_platform, platforms
+from envkit._model.spec import History, Spec
 from envkit._model.stack import StackRequest
-from envkit._model.target import SearchPaths
+from envkit._model.target import SearchPaths, Target
 
 # `list` and `show` are quick because they import no engine.
 if TYPE_CHECKING:
-    from envkit._base.progress import Progress
-    from envkit._operations.request import EnvironmentRequest
+    from envkit._operations.flow import Checks
     from envkit._solve.solver import Solver
 
 
@@ -57,7 +56,7 @@ def time_limit_from(arguments: Namespace) -> float | None:
     return seconds
 
 
-def stack_request(arguments: Namespace) -> StackRequest:
+def _stack_request(arguments: Namespace) -> StackRequest:
     """Return the request that `--python`, `--cuda`, `--tested`, `--venv` and `--compilers` make."""
     python, cuda = arguments.python, version_option("--cuda", arguments.cuda, "11.8")
     compilers = getattr(arguments, "compilers", False)
@@ -122,11 +121,39 @@ def search_paths(arguments: Namespace) -> SearchPaths:
     return SearchPaths(tuple(getattr(arguments, "cuda_root", ())), Path(arguments.system_root))
 
 
-def solver_from(
-    arguments: Namespace, progress: "Progress | None" = None, *, portable: bool = False
-) -> "Solver":
+def target_from(arguments: Namespace) -> Target:
+    return Target(machine_from(arguments), search_paths(arguments))
+
+
+def words_from(arguments: Namespace) -> list[str]:
+    """Return the recipes and packages that a command names."""
+    return [] if arguments.recipe is None else [arguments.recipe, *arguments.packages]
+
+
+def spec_from(arguments: Namespace) -> Spec:
+    """Return the part of a spec that the flags give."""
+    return Spec(
+        stack=_stack_request(arguments),
+        history=History(as_of=_date_option(getattr(arguments, "as_of", None))),
+        channels=tuple(getattr(arguments, "channel", ())),
+        allow_unsupported=getattr(arguments, "allow_unsupported", False),
+    )
+
+
+def checks_from(arguments: Namespace) -> "Checks":
+    from envkit._operations.flow import Checks
+
+    return Checks(
+        imports=not arguments.no_verify,
+        gpu=not (arguments.no_verify or arguments.gpu),  # `--gpu` describes another machine's
+        time_limit=time_limit_from(arguments),
+    )
+
+
+def solver_from(arguments: Namespace, *, portable: bool = False) -> "Solver":
     """Return a solver with the engine, channels and network that the flags ask for."""
     from envkit._base.settings.settings import read_settings
+    from envkit._cli.progress import make_progress
     from envkit._solve.engines.conda import CondaEngine
     from envkit._solve.solver import Solver
 
@@ -136,45 +163,14 @@ def solver_from(
         dry_run=getattr(arguments, "dry_run", False),
     )
     if getattr(arguments, "engine", "embedded") == "embedded":
-        return Solver(settings, progress=progress)
+        return Solver(settings, progress=make_progress())
     if arguments.venv:
         raise UsageError("conda does not build virtual environments.", "Leave out `--engine`.")
-    return Solver(settings, CondaEngine(settings), progress)
+    return Solver(settings, CondaEngine(settings), make_progress())
 
 
-def environment_request(arguments: Namespace) -> "EnvironmentRequest":
-    """Return what `create` or `export` is to resolve."""
-    from envkit._operations.request import EnvironmentRequest
-
-    return EnvironmentRequest(
-        machine=machine_from(arguments),
-        recipe=arguments.recipe,
-        packages=arguments.packages,
-        file=getattr(arguments, "file", None),
-        as_of=_date_option(getattr(arguments, "as_of", None)),
-        stack=stack_request(arguments),
-        search=search_paths(arguments),
-        allow_unsupported=arguments.allow_unsupported,
-        confirm=functools.partial(_agrees, arguments),
-    )
-
-
-def change_request(arguments: Namespace, prefix: Path) -> "EnvironmentRequest":
-    """Return the machine and the choices for which a change to an environment is resolved."""
-    from envkit._operations.request import EnvironmentRequest
-
-    return EnvironmentRequest(
-        machine=machine_from(arguments),
-        file=getattr(arguments, "file", None),
-        search=search_paths(arguments),
-        allow_unsupported=arguments.allow_unsupported,
-        confirm=functools.partial(_agrees, arguments),
-        command=f"envkit update -p {output.quoted(prefix)}",
-    )
-
-
-def _agrees(arguments: Namespace, question: str) -> bool:
-    return getattr(arguments, "yes", False) or (output.can_ask() and output.ask(question))
+def agrees(arguments: Namespace, question: str) -> bool:
+    return arguments.yes or (output.can_ask() and output.ask(question))
 
 
 def _date_option(text: str | None) -> date | None:

@@ -7,7 +7,6 @@ import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from shutil import get_terminal_size
 
 from envkit._base.errors import EnvkitError, UsageError
@@ -98,7 +97,8 @@ def confirm(plan: str, what: str, *, as_json: bool, yes: bool) -> None:
 
 
 def findings_json(findings: Iterable[Finding]) -> list[dict[str, str]]:
-    return [*map(asdict, findings)]
+    keys = ("code", "severity", "message", "evidence", "fix")
+    return [{key: getattr(finding, key) for key in keys} for finding in findings]
 
 
 def print_findings(findings: Iterable[Finding]) -> None:

@@ -138,6 +138,8 @@ def _sync(parser: ArgumentParser) -> None:
         type=_not_empty,
         help="an export, or a project's file or folder",
     )
+    parser.add_argument("--as-of", metavar="DATE", help="the project's time")
+    parser.add_argument("--python", metavar="V", help="its version, in place of the project's")
     _add_change(parser)
 
 
@@ -149,7 +151,7 @@ def _add_change(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="print the change only")
     _add_checks(parser)
     _add_yes(parser)
-    parser.set_defaults(platform=None)
+    parser.set_defaults(platform=None, python=None, cuda=None, tested=False, venv=False)
 
 
 def _add_checks(parser: ArgumentParser) -> None:

@@ -34,11 +34,9 @@ def list_command(arguments: Namespace) -> int:
 
 
 def show_command(arguments: Namespace) -> int:
-    machine, request = options.machine_from(arguments), options.stack_request(arguments)
-    shown = show(
-        arguments.recipe, arguments.packages, machine, request, options.search_paths(arguments)
-    )
-    stack = shown.stack
+    target = options.target_from(arguments)
+    shown = show(options.words_from(arguments), options.spec_from(arguments), target)
+    stack, machine = shown.stack, target.machine
     if arguments.json:
         output.print_json(stack_json(stack) | {"reasons": reasons(stack) + shown.alternatives})
         return 0
@@ -70,7 +68,8 @@ def refresh_command(arguments: Namespace) -> int:
 def stack_json(stack: Stack) -> dict[str, Any]:
     """Return a stack under the JSON keys that `show` and `create` share."""
     if not stack.recipes:
-        return {"fit": stack.fit}
+        components = {"python": str(stack.python), "cuda": None, "cudnn": None, "source": None}
+        return {"framework": None, "stack": components, "frameworks": [], "fit": stack.fit}
     versions = {"python": stack.python, "cuda": stack.cuda, "cudnn": stack.cudnn_version}
     components = {name: _text(version) for name, version in versions.items()}
     components["source"] = stack.release.build.source

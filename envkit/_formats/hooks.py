@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
+from packaging.version import Version
+
 from envkit._base.files import HOOK_SOURCES
 from envkit._base.prefix import (
     MANIFEST,
@@ -18,6 +20,7 @@ from envkit._base.prefix import (
     is_conda_environment,
     site_packages_of,
 )
+from envkit._base.versions import minor_of
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Manifest
 
@@ -165,10 +168,16 @@ def _patched(text: bytes, script: _Script) -> bytes:
     return head + first.encode() + tail + last.encode()
 
 
-def hook_files(prefix: Path, manifest: Manifest) -> dict[Path, bytes]:
-    """Return every file that envkit writes to hook into an environment, its manifest included."""
+def hook_files(
+    prefix: Path, manifest: Manifest, python: Version | None = None
+) -> dict[Path, bytes]:
+    """Return all the hooks of an environment and its manifest, for a `python` that it is to get."""
     venv = not is_conda_environment(prefix)
     site_packages = site_packages_of(prefix)
+    if python and site_packages.parent.name != "Lib":
+        site_packages = (
+            site_packages.parent.with_name(f"python{minor_of(python)}") / site_packages.name
+        )
     files = {
         prefix / path: text for path, text in prefix_files(manifest.variables, venv=venv).items()
     }

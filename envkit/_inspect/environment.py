@@ -64,6 +64,11 @@ class InstalledPackage:
         return f"{self.name} {self.version}"
 
     @property
+    def is_replaceable(self) -> bool:
+        """Whether a copy that is installed in the environment would take its place."""
+        return self.site in ("environment", "system")
+
+    @property
     def stated_version(self) -> str | None:
         """The version as its metadata spells it, or None if only an empty folder is left."""
         return next(iter(_header_values(self.metadata, "Version")), None)

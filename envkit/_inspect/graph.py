@@ -1,37 +1,18 @@
 """An environment's packages as a lock, and which of them needs which."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 
+from envkit._base.files import local_path
 from envkit._base.versions import parse_version
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
+from envkit._inspect.extensions import extension_binaries, is_built_by_envkit
 from envkit._inspect.origins import developed_packages, with_origin
+from envkit._model.graph import PackageGraph
 from envkit._model.package_names import HOOKS_DISTRIBUTION
 from envkit._model.packages import Lock, PipPackage, conda_key
-
-
-@dataclass(frozen=True, kw_only=True)
-class PackageGraph:
-    """What is installed. Packages are known by their keys."""
-
-    lock: Lock
-    from_conda: Mapping[str, PipPackage]  # the distributions that conda's packages hold
-    owners: Mapping[str, str]  # the key of the package that holds each distribution
-    needs: Mapping[str, frozenset[str]]
-
-    def closure(self, keys: Iterable[str]) -> set[str]:
-        """Return those of these packages that are installed, with all that they need."""
-        found, waiting = set(), [*keys]
-        while waiting:
-            if (key := waiting.pop()) in self.needs and key not in found:
-                found.add(key)
-                waiting += self.needs[key]
-        return found
-
-    def dependents(self, key: str) -> list[str]:
-        return sorted(dependent for dependent, needed in self.needs.items() if key in needed)
 
 
 def installed_lock(environment: InstalledEnvironment) -> Lock:
@@ -46,7 +27,7 @@ def installed_lock(environment: InstalledEnvironment) -> Lock:
     return Lock(platform=environment.platform, conda=tuple(conda), pip=tuple(pip))
 
 
-def package_graph(environment: InstalledEnvironment) -> PackageGraph:
+def package_graph(environment: InstalledEnvironment) -> tuple[Lock, PackageGraph]:
     """Read an environment's packages, each of pip's with the requirements that it declares."""
     lock, holders = installed_lock(environment), environment.conda_owners
     from_conda = {
@@ -76,12 +57,31 @@ def package_graph(environment: InstalledEnvironment) -> PackageGraph:
         needs[package.key] = frozenset(
             owners[need.name] for need in required if need.name in owners
         )
-    return PackageGraph(
-        lock=replace(lock, pip=tuple(map(declaring, lock.pip))),
-        from_conda={name: declaring(package) for name, package in from_conda.items()},
-        owners=owners,
+    graph = PackageGraph(
         needs=needs,
+        owners=owners,
+        from_conda={name: declaring(package) for name, package in from_conda.items()},
+        compiled={
+            package.name: marked
+            for package in lock.pip
+            if (marked := _as_compiled(package, environment))
+        },
     )
+    return replace(lock, pip=tuple(map(declaring, lock.pip))), graph
+
+
+def _as_compiled(package: PipPackage, environment: InstalledEnvironment) -> PipPackage | None:
+    """Return a package as it must be compiled again, if it was compiled here."""
+    found = environment.packages.get(package.name)
+    if not (found and package.version):
+        return None
+    # A local version from an index is a maker's build, of which there may be no source.
+    is_prebuilt = package.filename.endswith(".whl") or (found.version.local and not package.url)
+    folder = local_path(package.url) if package.editable else None
+    if is_built_by_envkit(found) or (not is_prebuilt and extension_binaries(found, folder)):
+        version = package.version if package.url else found.version.public
+        return replace(package, version=version, build_need="nvcc-if-any")
+    return None
 
 
 def _standing_requirements(

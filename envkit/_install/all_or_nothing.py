@@ -12,9 +12,8 @@ from envkit._base.files import delete_tree
 from envkit._base.prefix import CHANGE_JOURNAL
 from envkit._base.signals import uninterrupted
 from envkit._install.access import changing
-from envkit._install.apply import roll_back_last
 from envkit._install.journal import Journal
-from envkit._install.recovery import take_back_last
+from envkit._install.recovery import roll_back_last, take_back_last
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Building an extension against an environment's own framework, and keeping its wheel."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -22,13 +23,15 @@ from envkit._formats.origin import write_origin
 from envkit._inspect.activation import activation_variables
 from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.extensions import BUILD_MARK
+from envkit._inspect.graph import installed_lock
 from envkit._inspect.system import available_memory, usable_cores
 from envkit._install.launch import activated_command
 from envkit._install.wheel_key import wheel_key
 from envkit._model.extensions import extension_data
-from envkit._model.packages import PipPackage
+from envkit._model.packages import Lock, PipPackage
+from envkit._plan.difference import under_installed_names
 from envkit._solve.engines.pip import PIP_OVERRIDES
-from envkit._solve.engines.uv import Uv
+from envkit._solve.engines.uv import Declaration, Policy, Uv
 from envkit._solve.sources import Source, fetch_source, fetch_submodules
 
 _NINJA_STEP = re.compile(r"\s*\[(\d+)/(\d+)\] ")
@@ -61,14 +64,20 @@ def install_extension(
     progress: Progress,
     into: Path | None = None,
 ) -> InstalledExtension:
-    """Build a package, unless its wheel is in the cache, and install it as `Uv.install` does."""
-    environment, source = inspect(prefix), fetch_source(package, settings)
+    """Build a package, unless its wheel is in the cache, and install it as `Uv.install` does.
+
+    An editable one is built in its own folder, and goes straight into the prefix.
+    """
+    environment = inspect(prefix)
     build = _Build(package, environment, _variables(package, environment, settings), progress)
     if package.editable:
-        build.run(["install", "--editable", source.folder])
-        _mark_as_built(package, environment, site_packages_of(prefix))
-        return InstalledExtension(package, build.log)
+        log = _install_editable(build, settings)
+        named = under_installed_names(
+            Lock(platform="", pip=(package,)), installed_lock(inspect(prefix))
+        )
+        return InstalledExtension(named.pip[0], log)
 
+    source = fetch_source(_with_sdist(package, environment, settings), settings)
     key = wheel_key(source, environment, build.variables)
     folder = settings.cache.extensions / (key or os.urandom(16).hex())
     wheel, log = next(folder.glob("*.whl"), None), None
@@ -87,6 +96,41 @@ def install_extension(
     if not key:
         shutil.rmtree(folder)
     return InstalledExtension(built, log)
+
+
+def _install_editable(build: "_Build", settings: Settings) -> Path | None:
+    """Return the log of the build. A project that compiles nothing is built in isolation."""
+    package, prefix = build.package, build.environment.prefix
+    if not package.build_need:
+        build.progress.say(
+            f"Installing {package.name} itself, editable, which runs its setup script..."
+        )
+        # Failing that, its script imports what it does not declare, or its Python is too old.
+        with contextlib.suppress(EnvkitError):
+            Uv(settings).install([package], prefix, Silent())
+            return None
+    build.run(["install", "--editable", fetch_source(package, settings).folder])
+    _mark_as_built(package, build.environment, site_packages_of(prefix))
+    return build.log
+
+
+def _with_sdist(
+    package: PipPackage, environment: InstalledEnvironment, settings: Settings
+) -> PipPackage:
+    """Look up the address of a release's source, which neither an export nor a prefix records."""
+    if package.url or package.sdist:
+        return package
+    assert environment.python
+    [found] = Uv(settings).resolve(
+        [package.pin],
+        constraints=(),
+        excluded=(),
+        python=environment.python,
+        platform=environment.platform,
+        policy=Policy(no_deps=True, sources_only=frozenset([package.name])),
+        declared=[Declaration(package.name)],
+    )
+    return replace(package, sdist=found.sdist, hashes=package.hashes or found.hashes)
 
 
 def build_jobs(gigabytes_per_job: int, cores: int, memory: int | None) -> int:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from envkit._base.files import delete_tree
-from envkit._base.prefix import CHANGE_JOURNAL
+from envkit._base.prefix import CHANGE_JOURNAL, LAYOUT
 from envkit._base.progress import Progress
 from envkit._base.signals import uninterrupted
-from envkit._install.apply import roll_back_last
 from envkit._install.journal import Journal
+from envkit._install.layout import delete_layout, renew_layout
 
 
 def recover(prefix: Path, *, keep_repair: bool = False) -> None:
@@ -27,6 +27,20 @@ def take_back_last(prefix: Path, journal: Journal) -> None:
     for copy in journal.reopen():
         Progress().say(f"Your later edits are kept in {copy}.")
     roll_back_last(prefix, journal)
+
+
+def roll_back_unfinished(prefix: Path, journal: Journal) -> None:
+    """Roll back the journal's last change, if it is not finished."""
+    if (record := journal.last()) and not record.finished:
+        roll_back_last(prefix, journal)
+
+
+def roll_back_last(prefix: Path, journal: Journal) -> None:
+    journal.require_inside([prefix / LAYOUT / "stamp"])
+    delete_layout(prefix)  # it is not saved, as it follows from the rest
+    journal.roll_back()
+    renew_layout(prefix)
+    journal.forget()
 
 
 def _recover_change(prefix: Path) -> None:

@@ -5,18 +5,23 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envkit._base.files import write_file
-from envkit._base.prefix import bin_of, site_packages_of
+from envkit._base.prefix import bin_of, python_folders, site_packages_of
 from envkit._base.progress import Progress
 from envkit._base.settings.settings import Settings
 from envkit._base.versions import minor_of, parse_version
 from envkit._formats.hooks import hook_script
 from envkit._inspect.environment import CondaRecord, InstalledEnvironment, InstalledPackage
+from envkit._model.graph import closure
 from envkit._model.packages import Lock
 from envkit._solve.engines.embedded import EmbeddedEngine
 from envkit._solve.engines.pip import install_with_pip
 from envkit._solve.engines.uv import Uv, install_wheels
+
+if TYPE_CHECKING:
+    from envkit._install.extensions import InstalledExtension
 
 
 @dataclass
@@ -25,6 +30,8 @@ class Staged:
 
     new: dict[Path, Path] = field(default_factory=dict)  # by destination
     receipts: list[Path] = field(default_factory=list)  # each new package's metadata
+    packages: dict[str, InstalledPackage] = field(default_factory=dict)  # Python's, by name
+    builds: "list[InstalledExtension]" = field(default_factory=list)
     old_conda: list[CondaRecord] = field(default_factory=list)
     old_pip: list[InstalledPackage] = field(default_factory=list)
 
@@ -54,7 +61,7 @@ def stage(
     settings: Settings,
     progress: Progress,
 ) -> Staged:
-    """Install a lock under `folder`, as it is to be in the environment."""
+    """Install a lock under `folder`, as it is to be. Only an editable build goes straight in."""
     staged, prefix, conda, pip = Staged(), environment.prefix, folder / "conda", folder / "pip"
     if not (lock.conda or lock.pip or lock.left_to_pip):
         return staged
@@ -66,10 +73,10 @@ def stage(
             beside = _python_for(lock, environment, runs=bool(is_new_python))
             EmbeddedEngine(settings).stage(lock, beside, conda, prefix, progress)
             _collect_conda(staged, lock, conda, environment)
-        for package in lock.extensions:
+        for package in lock.built_last:
             from envkit._install.extensions import install_extension  # slow to import
 
-            install_extension(package, prefix, settings, progress, pip)
+            staged.builds.append(install_extension(package, prefix, settings, progress, pip))
         home = conda if is_new_python else prefix
         install_wheels(Uv(settings), lock.without_extensions().pip, home, progress, into=pip)
         if lock.left_to_pip:
@@ -95,12 +102,10 @@ def _python_for(lock: Lock, environment: InstalledEnvironment, *, runs: bool) ->
         records[package.name] = package
         if "depends" in package.record:
             depends_of[package.name] = package.record["depends"]
-    needed, waiting = set(), ["python"]
-    for name in waiting:
-        if name in records:
-            needed.add(name)
-            depends = (spec.split()[0] for spec in depends_of.get(name, ()))
-            waiting += [dependency for dependency in depends if runs and dependency not in waiting]
+    needs = {
+        name: [spec.split()[0] for spec in depends_of.get(name, ()) if runs] for name in records
+    }
+    needed = closure(["python"], needs)
     return replace(lock, conda=tuple(records[name] for name in sorted(needed)))
 
 
@@ -116,6 +121,7 @@ def _point_scripts_at(prefix: Path, home: Path, scripts: Iterable[Path]) -> None
 def _collect_pip(staged: Staged, folder: Path, environment: InstalledEnvironment) -> None:
     site_packages, installed = site_packages_of(folder), environment.packages
     for name, package in environment.packages_in(site_packages).items():
+        staged.packages[name] = package
         staged.receipts.append(environment.prefix / package.metadata.relative_to(folder))
         staged.old_pip += [installed[name]] if name in installed else []
     staged.add_folder(folder, environment.prefix)
@@ -125,6 +131,8 @@ def _collect_conda(
     staged: Staged, lock: Lock, folder: Path, environment: InstalledEnvironment
 ) -> None:
     prefix = environment.prefix
+    for site_packages in python_folders(folder).values():
+        staged.packages |= environment.packages_in(site_packages)
     for package in lock.conda:
         receipt = Path("conda-meta", f"{package.stem}.json")
         record = json.loads((folder / receipt).read_bytes())

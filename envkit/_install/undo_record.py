@@ -19,7 +19,7 @@ class PackageChange:
     name: str
     source: Literal["conda", "pip"]
     before: str | None
-    after: str | None  # a repair always has one
+    after: str | None
     reason: str
 
 

@@ -1,4 +1,4 @@
-"""An environment as it is planned, as it is resolved, and as its manifest records it."""
+"""An environment as it is planned, and as its manifest records it."""
 
 import json
 import os
@@ -27,8 +27,9 @@ class Plan:
     conda: tuple[Pin, ...] = ()
     pip: tuple[Pin, ...] = ()
     caps: tuple[Pin, ...] = ()
+    conda_caps: tuple[str, ...] = ()  # those in an installed environment's file for conda
     companions: tuple[Pin, ...] = ()  # limits on packages that must suit the stack, if installed
-    extras: Extras
+    extras: Extras = field(default_factory=Extras)
     variables: Mapping[str, str] = field(default_factory=dict)
     external_libraries: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()  # distributions that would overwrite the files of one of these

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
@@ -91,9 +91,23 @@ def is_bare_name(spec: str) -> bool:
     return bool(re.fullmatch(r"[\w.-]+", spec))
 
 
+def is_met_by(requirement: str, version: str | None) -> bool:
+    """Return whether a version meets a pip requirement. One that cannot be compared does."""
+    found = parse_version(version)
+    return not found or Requirement(requirement).specifier.contains(found, prereleases=True)
+
+
 def conda_key(spec: str) -> str:
     """Return a conda package's key, which tells it from pip's package of the same name."""
     return f"{CONDA_KEY}{re.split(r'[ =<>!~[]', spec, maxsplit=1)[0].lower()}"
+
+
+PYTHON = conda_key("python")
+
+
+def name_in(key: str) -> str:
+    """Return the name by which pip would know the package with this key."""
+    return pip_name(key.removeprefix(CONDA_KEY)) if key.startswith(CONDA_KEY) else key
 
 
 def keys_of(extras: Extras) -> dict[str, str]:
@@ -152,6 +166,11 @@ class CondaPackage:
     @property
     def spec(self) -> str:
         return f"{self.name}={self.version}={self.build}"
+
+    @property
+    def pin(self) -> str:
+        """A spec that only this build meets."""
+        return f"{self.name} =={self.version} {self.build}"
 
     @property
     def url(self) -> str:
@@ -268,6 +287,12 @@ class Lock:
         """Return the packages that can be installed as they are."""
         late = self.built_last
         return replace(self, pip=tuple(package for package in self.pip if package not in late))
+
+    def only(self, keys: Container[str]) -> "Lock":
+        """Return the lock with no packages but those that have these keys."""
+        conda = tuple(package for package in self.conda if package.key in keys)
+        pip = tuple(package for package in self.pip if package.key in keys)
+        return replace(self, conda=conda, pip=pip)
 
     def updated_by(self, other: "Lock") -> "Lock":
         """Return the lock with another's packages added, in place of any of the same names."""

@@ -1,7 +1,6 @@
-"""The request record: what the user asked of an environment, apart from what was solved."""
+"""The request record: the spec and the target that an environment keeps beside its pins."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -10,67 +9,46 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.prefix import REQUEST
-from envkit._base.redact import redact
 from envkit._base.text import stored_json
 from envkit._model.machine import Gpu, Machine
-from envkit._model.packages import Extras, keys_of
+from envkit._model.packages import Extras
 
 FORMAT = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Requested:
-    """Why each package is there. One that is in neither list came from plain pip or conda."""
+class Requested(msgspec.Struct, frozen=True, kw_only=True):
+    """Why each package is there. One that is in no list came from plain pip or conda."""
 
-    packages: Extras = field(default_factory=Extras)
-    dependencies: frozenset[str] = frozenset()  # the keys of all else that envkit installed
+    format: int = FORMAT
+    conda: tuple[str, ...]
+    pip: tuple[str, ...]
     # The machine that the stack was chosen for, which a cluster's login node cannot show.
-    capabilities: tuple[Version, ...] = ()
+    gpus: tuple[str, ...] = ()
     driver: str | None = None
-    cutoff: date | None = None  # the project's date, as of which further packages are resolved
+    dependencies: tuple[str, ...]  # the keys of all else that envkit installed
+    as_of: date | None = None  # the project's date, as of which further packages are resolved
+    channels: tuple[str, ...] = ()
+    is_copy: bool = False  # of an export, which does not say which packages were asked for
+
+    def __post_init__(self) -> None:
+        for requirement in self.pip:
+            Requirement(requirement)
+        for capability in self.gpus:
+            Version(capability)
 
     @property
-    def keys(self) -> frozenset[str]:
-        """The keys of all the packages that envkit installed."""
-        return self.dependencies.union(keys_of(self.packages))
-
-    def with_installed(self, keys: Iterable[str]) -> "Requested":
-        """Return the record with these packages as dependencies, unless they were asked for."""
-        dependencies = self.dependencies.union(keys).difference(keys_of(self.packages))
-        return replace(self, dependencies=dependencies)
-
-    def for_machine(self, machine: Machine) -> "Requested":
-        capabilities = tuple(dict.fromkeys(gpu.capability for gpu in machine.gpus))
-        return replace(self, capabilities=capabilities, driver=machine.driver)
+    def packages(self) -> Extras:
+        return Extras(conda=self.conda, pip=self.pip)
 
     def machine_or(self, found: Machine) -> Machine:
         """Return the machine that was found, or if it has no GPU the one that was recorded."""
         if found.gpus:
             return found
-        gpus = tuple(map(Gpu, self.capabilities))
+        gpus = tuple(Gpu(Version(capability)) for capability in self.gpus)
         return replace(found, gpus=gpus, driver=found.driver or self.driver)
 
     def to_json(self) -> bytes:
-        stored = _Stored(
-            format=FORMAT,
-            conda=self.packages.conda,
-            pip=tuple(map(redact, self.packages.pip)),
-            gpus=tuple(map(str, self.capabilities)),
-            driver=self.driver,
-            dependencies=tuple(sorted(self.dependencies)),
-            as_of=self.cutoff,
-        )
-        return msgspec.json.format(msgspec.json.encode(stored)) + b"\n"
-
-
-class _Stored(msgspec.Struct, frozen=True, kw_only=True):
-    format: int
-    conda: tuple[str, ...]
-    pip: tuple[str, ...]
-    gpus: tuple[str, ...]
-    driver: str | None
-    dependencies: tuple[str, ...]
-    as_of: date | None = None
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 
 def read_requested(prefix: Path) -> Requested | None:
@@ -79,13 +57,4 @@ def read_requested(prefix: Path) -> Requested | None:
         return None
     advice = "Correct it, or delete it: envkit then goes by the pins."
     with stored_json(path, newest_format=FORMAT, if_damaged=advice) as fields:
-        stored = msgspec.convert(fields, _Stored)
-        for spec in stored.pip:
-            Requirement(spec)
-        return Requested(
-            packages=Extras(conda=stored.conda, pip=stored.pip),
-            dependencies=frozenset(stored.dependencies),
-            capabilities=tuple(map(Version, stored.gpus)),
-            driver=stored.driver,
-            cutoff=stored.as_of,
-        )
+        return msgspec.convert(fields, Requested)

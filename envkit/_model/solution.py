@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from envkit._base.findings import Finding
 from envkit._model.environment import Manifest, Plan
-from envkit._model.hashes import NO_PINS, HashPins
-from envkit._model.packages import Lock
+from envkit._model.graph import PackageGraph
+from envkit._model.packages import Lock, PipPackage
+from envkit._model.spec import Spec
 from envkit._model.stack import Stack
 
 if TYPE_CHECKING:
@@ -26,18 +27,34 @@ class LostPin:
 
 @dataclass(frozen=True, kw_only=True)
 class Solution:
-    """All that goes into an environment. `create` builds one, and `export` writes one down."""
+    """A spec's exact packages and settings. `realize` installs one, and an export stores one."""
 
+    spec: Spec
     plan: Plan
     lock: Lock
     manifest: Manifest
-    caps: Mapping[PurePosixPath, bytes]
-    changes: Sequence[Finding] = ()  # where it departs from the user's file
+    caps: Mapping[PurePosixPath, bytes] = field(default_factory=dict)  # the files, for a new stack
+    changes: Sequence[Finding] = ()  # where it departs from the spec
     lost_pins: Sequence[LostPin] = ()
-    hash_pins: HashPins = NO_PINS
     hinted: Mapping[str, Path] = field(default_factory=dict)  # packages that no listing names
-    project: "Project | None" = None  # the folder that it is for
     is_copy: bool = False  # it copies another environment, so its plan was read from its lock
+    graph: PackageGraph = field(default_factory=PackageGraph)  # where its stack is an installed one
+
+    @property
+    def folder(self) -> "Project | None":
+        """The project that it is for, if that is a whole folder."""
+        project = self.spec.project
+        return project if project and project.is_folder else None
+
+    @property
+    def distributions(self) -> dict[str, PipPackage]:
+        """Its Python packages from either half, under pip's names."""
+        from_conda = {
+            name: PipPackage(name=name, version=str(version))
+            for name, version in self.lock.python_packages.items()
+        }
+        from_pip = {package.name: package for package in self.lock.pip}
+        return {**from_conda, **self.graph.from_conda, **from_pip}
 
     @property
     def stack(self) -> Stack:

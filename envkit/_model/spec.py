@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
+from envkit._model.hashes import NO_PINS, HashPins
+from envkit._model.packages import Extras
 from envkit._model.releases import Framework, Recipe, Release
+from envkit._model.stack import StackRequest
+
+if TYPE_CHECKING:
+    from envkit._base.remedies import Require
+    from envkit._model.project import Project
 
 
 @dataclass(frozen=True)
@@ -46,3 +54,38 @@ class History:
         if self.as_of:
             return Cutoff(self.as_of, "from `--as-of`")
         return Cutoff(self.last_commit, "its files' last commit") if self.last_commit else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """The intent as it was written. Every command edits one, and `lock` solves it."""
+
+    name: str | None = None  # for the environment, unless the user gives one
+    # The main one is first, unless `recipe` or a project's files decide that. There may be none.
+    frameworks: tuple[Choice, ...] = ()
+    recipe: str | None = None  # one that overrules a project's files, or a build recipe
+    why_recipe: str = "the command line asks for it"
+    stack: StackRequest = field(default_factory=StackRequest)
+    packages: Extras = field(default_factory=Extras)
+    project: "Project | None" = None  # its requirements know their origin, and may give way
+    history: History = field(default_factory=History)
+    channels: tuple[str, ...] = ()  # that the user named, which no file can
+    allow_unsupported: bool = False
+
+    # What remedies have added.
+    repairs: "tuple[Require, ...]" = ()
+    dates: Mapping[str, date] = field(
+        default_factory=dict
+    )  # for frameworks, in place of the data's
+
+    # What is to become of an installed environment. Packages are known by their keys.
+    moves_stack: bool = False
+    kept: frozenset[str] = frozenset()  # these stay, although nobody has asked for them
+    foreign: frozenset[str] = frozenset()  # these came from plain pip or conda
+    unlocked: frozenset[str] = frozenset()  # these need not keep their versions
+    newest: frozenset[str] = frozenset()  # those of them for which the others must make way
+    limits: Extras = field(default_factory=Extras)  # the user's own caps
+
+    @property
+    def hash_pins(self) -> HashPins:
+        return self.project.hash_pins if self.project else NO_PINS

@@ -10,6 +10,7 @@ from packaging.version import Version
 from envkit._base.findings import Finding
 from envkit._base.settings.vendor import uses_vendor_indexes
 from envkit._base.versions import minor_of
+from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.releases import Cap, CudnnBuild, Recipe, Release, Toolkit
 
@@ -34,6 +35,7 @@ class StackRequest:
     installed_pythons: tuple[Version, ...] = ()
     cuda: Version | None = None  # only a build for this CUDA will do
     preferred_cuda: Version | None = None  # a project's, which gives way where it cannot run
+    installed_cuda: Version | None = None  # of the stack that this one is to replace
     companions: frozenset[str] = frozenset()  # packages that the stack must suit, and serve
     compilers: bool = False  # it is to have an nvcc, and so needs a CUDA for which there is one
     vendor_indexes: bool = field(default_factory=uses_vendor_indexes)
@@ -81,7 +83,7 @@ class SourceBuild(Compilers):
 class Stack:
     """The components of one environment, and how they fit a machine."""
 
-    # The main framework first. It is empty for a copy of an environment that the data lacks.
+    # The main framework is first. It is empty where there is none, or the data lacks its release.
     recipes: tuple[Recipe, ...]
     machine: Machine
     request: StackRequest
@@ -151,6 +153,12 @@ class Stack:
 
 def common_pythons(releases: Sequence[Release]) -> list[Version]:
     """Return the Pythons that envkit can build for and that all these builds support."""
-    first, *others = (release.build.python for release in releases)
-    usable = (python for python in first if python >= OLDEST_PYTHON)
-    return [python for python in usable if all(python in supported for supported in others)]
+    known = {
+        python
+        for release in releases or bundled_catalog().releases
+        for python in release.build.python
+    }
+    usable = sorted(python for python in known if python >= OLDEST_PYTHON)
+    return [
+        python for python in usable if all(python in release.build.python for release in releases)
+    ]

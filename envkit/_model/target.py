@@ -24,4 +24,4 @@ class Target:
 
     machine: Machine
     search: SearchPaths = SearchPaths()
-    environment: Path | None = None  # the one there that is being changed, for advice to name
+    command: str = "envkit create"  # which takes another recipe there, for advice to name

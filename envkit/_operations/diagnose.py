@@ -54,12 +54,12 @@ def check(path: str, machine: Machine) -> "tuple[Project, Review]":
     """Say what a project's files need on a machine, and what is wrong with them."""
     from envkit._formats.project.read import read_project
     from envkit._inspect.git import last_commit
-    from envkit._model.spec import History
-    from envkit._plan.project.review import ProjectRequest, review
+    from envkit._model.spec import History, Spec
+    from envkit._plan.project.review import review
 
     project = read_project(path)
-    request = ProjectRequest(history=History(last_commit=last_commit(project.dated_files)))
-    return project, review(bundled_catalog(), project, machine, request)
+    spec = Spec(project=project, history=History(last_commit=last_commit(project.dated_files)))
+    return project, review(bundled_catalog(), spec, machine)
 
 
 def explain(log: io.BufferedReader, name: str) -> list[Finding]:

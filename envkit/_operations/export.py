@@ -7,18 +7,19 @@ from pathlib import Path
 
 from envkit._base.errors import UsageError
 from envkit._base.prefix import is_safe_name
-from envkit._base.progress import Progress
 from envkit._formats.export import container, names, write
 from envkit._inspect.locate import existing_prefix
 from envkit._install.access import reading, unchanged
-from envkit._model.catalog import bundled_catalog, is_build_recipe
+from envkit._model.catalog import is_build_recipe
+from envkit._model.packages import Lock
 from envkit._model.solution import Solution
+from envkit._model.spec import Spec
 from envkit._model.stack import StackRequest
-from envkit._operations.installed import Warn, resolve_installed
-from envkit._operations.request import EnvironmentRequest, require_supported
-from envkit._operations.resolve import prepare
+from envkit._model.target import Target
+from envkit._operations.installed import Warn, installed_copy
+from envkit._plan.edit import with_arguments
 from envkit._plan.reasons import warnings
-from envkit._solve.platforms import differences, solve_for_platform, stack_for_platform
+from envkit._solve.lock import lock
 from envkit._solve.solver import Solver
 
 
@@ -45,20 +46,29 @@ class ExportResult:
 
 
 def export(
-    request: EnvironmentRequest, options: ExportOptions, solver: Solver, progress: Progress
+    flags: Spec, arguments: Sequence[str], target: Target, options: ExportOptions, solver: Solver
 ) -> ExportResult:
-    """Export a recipe, or an environment as it is now. Nothing is installed."""
+    """Export a recipe, or with no arguments an environment as it is now. Nothing is installed."""
     folder, settings, warned = options.folder, solver.settings, list[str]()
     write.check_folder(folder, options.force)
-    with settings.cache.in_use(), progress.working("Solving"):
-        source = _from_recipe if request.recipe else _from_environment
-        name, main = source(request, options, solver, warned.append)
+    with settings.cache.in_use(), solver.progress.working("Solving"):
+        if arguments:
+            name, main = _from_recipe(
+                with_arguments(flags, arguments, target.machine.platform),
+                target,
+                options,
+                solver,
+                warned.append,
+            )
+        else:
+            name, main = _from_environment(flags, options, solver, warned.append)
+        warned += (finding.message for finding in main.changes)
+        main = replace(main, manifest=main.manifest.portable())
         further = {}
         for platform in options.platforms:
             if platform != main.lock.platform:
-                stack = stack_for_platform(bundled_catalog(), main.stack, platform)
-                require_supported(stack, request)
-                further[platform] = solve_for_platform(main, stack, solver)
+                machine = replace(main.stack.machine, platform=platform, wsl=False)
+                further[platform] = lock(main.spec, replace(target, machine=machine), solver, main)
 
     by_file = {names.environment_file(platform): solved for platform, solved in further.items()}
     environments = {names.MAIN_FILE: main, **by_file}
@@ -81,46 +91,42 @@ def export(
         folder=folder,
         files=sorted(files),
         warnings=[*dict.fromkeys(warned)],
-        differences={key: differences(main.lock, solved.lock) for key, solved in further.items()},
+        differences={key: _differences(main.lock, solved.lock) for key, solved in further.items()},
     )
 
 
 def _from_recipe(
-    request: EnvironmentRequest, options: ExportOptions, solver: Solver, warn: Warn
+    spec: Spec, target: Target, options: ExportOptions, solver: Solver, warn: Warn
 ) -> tuple[str, Solution]:
     if options.name is not None or options.prefix is not None:
         raise UsageError("Export a recipe or an environment, not both.", "Leave one of them out.")
-    if is_build_recipe(request.recipe):
+    if is_build_recipe(spec.recipe):
         raise UsageError(
-            f"{request.recipe} may take its tools from this machine, so it has no export.",
+            f"{spec.recipe} may take its tools from this machine, so it has no export.",
             "Build it with `envkit create`, and export that with `-n NAME`.",
         )
-    pending = prepare(request, solver)
-    environment = pending.solve()
-    if environment.lock.left_to_pip:
+    solution = lock(spec, target, solver)
+    if solution.lock.left_to_pip:
         raise UsageError(
             "For Python 3.5, only its own pip can choose the versions.",
             "Build it with `envkit create`, and export that with `-n NAME`.",
         )
-    for warning in (
-        *warnings(environment.stack),
-        *(found.message for found in environment.changes),
-    ):
+    for warning in warnings(solution.stack):
         warn(warning)
-    if environment.manifest.outside_files:
+    if solution.manifest.outside_files:
         warn("CUDA comes from this machine, not from the export. A teammate must run `envkit fix`.")
-    return pending.default_name, replace(environment, manifest=environment.manifest.portable())
+    return spec.name or solution.stack.recipe.name, solution
 
 
 def _from_environment(
-    request: EnvironmentRequest, options: ExportOptions, solver: Solver, warn: Warn
+    flags: Spec, options: ExportOptions, solver: Solver, warn: Warn
 ) -> tuple[str, Solution]:
-    if request.stack.compilers:
+    if flags.stack.compilers:
         raise UsageError(
             "An environment is exported as it is, with compilers if it has them.",
             "Add them first with `envkit fix --compilers`.",
         )
-    if request.stack != StackRequest():
+    if flags.stack != StackRequest():
         raise UsageError(
             "An environment is exported as it is.", "Leave out `--python`, `--cuda` and `--tested`."
         )
@@ -129,5 +135,20 @@ def _from_environment(
     is_hidden = prefix.name.startswith(".") and prefix.parent != Path.home()
     name = re.sub(r"[^\w.-]+", "-", (prefix.parent if is_hidden else prefix).name).strip(".-")
     with reading(prefix), unchanged(prefix):
-        environment = resolve_installed(prefix, bundled_catalog(), solver, warn)
-    return name if is_safe_name(name) else "env", environment
+        copy = replace(installed_copy(prefix, warn), spec=flags)
+        solution = lock(flags, Target(copy.stack.machine), solver, copy)
+    return name if is_safe_name(name) else "env", solution
+
+
+def _differences(first: Lock, second: Lock) -> list[dict[str, str | None]]:
+    """Return each package whose version differs, with None where it is absent."""
+    ours, theirs = (
+        {package.name: package.version for package in locked.conda}
+        | {package.name: package.version for package in locked.pip}
+        for locked in (first, second)
+    )
+    return [
+        {"name": name, "version": ours.get(name), "there": theirs.get(name)}
+        for name in sorted(ours.keys() | theirs.keys())
+        if ours.get(name) != theirs.get(name)
+    ]

@@ -1,29 +1,26 @@
 """`fix`: carry out a repair, or undo the last one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.findings import Finding
-from envkit._base.progress import Progress
 from envkit._base.signals import uninterrupted
-from envkit._diagnose.doctor.checks.extensions import StaleExtension
-from envkit._formats.pinned import mend_pinned
-from envkit._inspect.environment import InstalledEnvironment
 from envkit._install.access import changing, journals_locked, reading
-from envkit._install.apply import UndoableChange, apply, roll_back_unfinished
 from envkit._install.guards import require_writable
 from envkit._install.journal import Journal
+from envkit._install.realize import realize
+from envkit._install.recovery import roll_back_unfinished
 from envkit._install.registration import follow_move
-from envkit._install.undo_record import PackageChange, UndoRecord
+from envkit._install.undo_record import UndoRecord
 from envkit._model.machine import Machine
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
 from envkit._model.target import SearchPaths
 from envkit._operations.diagnose import doctor
-from envkit._operations.repair_plan import RepairPlan, plan_repair
-from envkit._solve.compilers import with_sdist
+from envkit._operations.flow import Checks, Flow
+from envkit._operations.repair import Repair, plan_repair
 from envkit._solve.solver import Solver
 
 
@@ -39,7 +36,7 @@ class UndoResult:
 class FixResult:
     """A repair, whether it was carried out, and what is wrong with the environment now."""
 
-    plan: RepairPlan
+    plan: Repair
     changed: bool
     undo_steps: int  # relocating is one, the packages are another, and so is each rebuild
     findings: list[Finding]
@@ -50,8 +47,7 @@ def fix(
     machine: Machine | None,
     search: SearchPaths,
     solver: Solver,
-    progress: Progress,
-    confirm: Callable[[RepairPlan], bool] | None,
+    confirm: Callable[[Repair], bool] | None,
     *,
     with_compilers: bool = False,
 ) -> FixResult:
@@ -64,94 +60,46 @@ def fix(
         )
     with reading(prefix, alone=confirm is not None):
         count = journal.count
-        plan = plan_repair(prefix, machine, search, solver, progress, with_compilers=with_compilers)
+        plan = plan_repair(prefix, machine, search, solver, with_compilers=with_compilers)
         changed = bool(confirm and not plan.is_empty and confirm(plan))
         failures = []
         if changed:
-            _require_repairable(plan)
+            _require_repairable(prefix, plan.change.solution.lock.platform)
             with journals_locked(prefix):
                 if journal.count != count:  # from a machine that does not see the folder's lock
                     raise EnvkitError(
                         f"Another envkit has just changed {prefix}.", "Run the command again."
                     )
-                failures = _repair(plan, journal, solver, progress)
+                failures = _repair(plan, journal, solver)
         findings = [*failures, *doctor(prefix, machine, search).findings]
         steps = journal.count - count
     return FixResult(plan=plan, changed=changed, undo_steps=steps, findings=findings)
 
 
-def _repair(
-    plan: RepairPlan, journal: Journal, solver: Solver, progress: Progress
-) -> list[Finding]:
+def _repair(plan: Repair, journal: Journal, solver: Solver) -> list[Finding]:
     """Carry out a plan, and return why any extension could not be built again."""
-    prefix = plan.environment.prefix
-    mend_pinned(prefix)
+    change = plan.change
     if plan.relocated:  # on its own, since the packages that follow replace some files
-        moving = UndoableChange(journal=journal, packages=())
-        nothing = Lock(platform=plan.environment.platform)
-        apply(prefix, nothing, solver, progress, files=lambda _: plan.relocated, undoable=moving)
-    if plan.installs:
-        change = UndoableChange(
-            journal=journal,
-            packages=plan.packages,
-            appended=plan.appended,
-            displaced=plan.displaced,
-        )
-        apply(
-            prefix,
-            plan.lock,
+        moving = change.step(change.solution, Lock(platform=host_platform()))
+        realize(
+            replace(moving, files=plan.relocated, keeps_records=False),
+            journal,
             solver,
-            progress,
-            files=lambda _: {**plan.files, **plan.records},
-            compilers=plan.compilers,
-            undoable=change,
+            plan.target.search,
         )
-    failures = []
-    for stale in plan.rebuilds:
-        failures += _rebuild(stale, plan.environment, journal, solver, progress)
+    flow = Flow(change, plan.target, solver, Checks())
+    flow.install(journal)
+    flow.build((source for source, _ in plan.rebuilds), journal)
     if plan.moved_from and solver.settings.conda.registers_envs:
-        follow_move(plan.moved_from, prefix)
-    return failures
+        follow_move(plan.moved_from, change.prefix)
+    return flow.outcome.build_failures
 
 
-def _rebuild(
-    stale: StaleExtension,
-    environment: InstalledEnvironment,
-    journal: Journal,
-    solver: Solver,
-    progress: Progress,
-) -> list[Finding]:
-    """Build an extension again, as a repair of its own. If that fails, return why."""
-    # These are slow to import.
-    from envkit._install.extensions import install_extension
-    from envkit._operations.extensions import failure_findings
-
-    assert stale.source
-    assert environment.python
-    prefix, version = environment.prefix, str(stale.package.version)
-    try:
-        with solver.settings.cache.in_use():
-            source = with_sdist(stale.source, environment.platform, environment.python, solver)
-            if source.editable:  # its files are in the user's folder, where no journal reaches
-                install_extension(source, prefix, solver.settings, progress)
-                return []
-        rebuilt = PackageChange(
-            name=source.name, source="pip", before=version, after=version, reason=stale.reason
-        )
-        change = UndoableChange(journal=journal, packages=[rebuilt])
-        lock = Lock(platform=environment.platform, pip=(source,))
-        apply(prefix, lock, solver, progress, files=lambda _: {}, undoable=change)
-    except EnvkitError as error:
-        return failure_findings(stale.source, error, [])
-    return []
-
-
-def _require_repairable(plan: RepairPlan) -> None:
-    require_writable(plan.environment.prefix)
-    if plan.environment.platform != host_platform():
+def _require_repairable(prefix: Path, platform: str) -> None:
+    require_writable(prefix)
+    if platform != host_platform():
         raise UsageError(
-            f"An environment for {plan.environment.platform} cannot be repaired from "
-            f"{host_platform()}.",
+            f"An environment for {platform} cannot be repaired from {host_platform()}.",
             "Run the command on that system.",
         )
 

@@ -21,7 +21,7 @@ from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.graph import installed_lock
 from envkit._inspect.system import usable_cores
 from envkit._install.access import reading, unchanged
-from envkit._install.apply import build_layout
+from envkit._install.layout import build_layout
 from envkit._operations.pack_credentials import CredentialFilter
 
 SUFFIXES = (".tar.gz", ".tgz", ".tar.zst", ".tar")

@@ -7,8 +7,9 @@ from packaging.version import Version
 
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.machine import Machine
-from envkit._model.stack import Stack, StackRequest
-from envkit._model.target import SearchPaths
+from envkit._model.spec import Spec
+from envkit._model.stack import Stack
+from envkit._model.target import Target
 from envkit._plan import select
 
 
@@ -39,27 +40,18 @@ def list_recipes(machine: Machine, cuda: Version | None, cudnn: Version | None) 
     return RecipeList(loading, is_exact=False)
 
 
-def show(
-    recipe: str,
-    packages: Sequence[str],
-    machine: Machine,
-    request: StackRequest,
-    search: SearchPaths,
-) -> ShownStack:
+def show(arguments: Sequence[str], flags: Spec, target: Target) -> ShownStack:
     """Choose the stack for a recipe and any further recipes or packages, without solving it."""
+    catalog, machine, recipe = bundled_catalog(), target.machine, arguments[0]
     if is_build_recipe(recipe):
-        from envkit._operations.resolve import source_build_stack  # slow to import
+        from envkit._solve.source_build import source_build_stack  # slow to import
 
-        return ShownStack(source_build_stack(recipe, machine, request, search), [])
-    catalog = bundled_catalog()
-    if packages or not catalog.is_recipe_name(recipe):
-        from envkit._plan.arguments import parse_additions, parse_main  # slow to import
+        return ShownStack(source_build_stack(replace(flags, recipe=recipe), target), [])
+    if arguments[1:] or not catalog.is_recipe_name(recipe):
+        from envkit._plan.edit import with_arguments  # slow to import
 
-        main = parse_main(catalog, recipe, machine.platform)
-        additions = parse_additions(catalog, packages, main.framework, machine.platform)
-        choices = [main, *additions.frameworks]
-        request = replace(request, companions=additions.companions)
-        stack = next(select.candidate_stacks(catalog, choices, machine, request))
+        spec = with_arguments(flags, arguments, machine.platform)
+        stack = next(select.candidate_stacks(catalog, spec.frameworks, machine, spec.stack))
     else:
-        stack = select.select_stack(catalog, recipe, machine, request)
+        stack = select.select_stack(catalog, recipe, machine, flags.stack)
     return ShownStack(stack, select.next_steps(catalog, stack) if stack.problems else [])

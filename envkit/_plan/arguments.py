@@ -28,17 +28,30 @@ class Additions:
     """What a command names after its first recipe."""
 
     frameworks: tuple[Choice, ...]
-    companions: frozenset[str]
     extras: Extras  # every package but the frameworks that the stack will hold
 
 
 def parse_main(catalog: Catalog, argument: str, platform: str) -> Choice:
     """Parse a command's first recipe, which may also be a requirement such as `torch<2.5`."""
+    choice = _as_framework(catalog, argument, platform)
+    return Choice(choice.recipes if choice else tuple(catalog.candidates(argument, platform)))
+
+
+def is_plain_package(catalog: Catalog, argument: str, platform: str) -> bool:
+    """Return False for a framework, and for a mistyped recipe, which may be a stranger's name."""
+    import difflib  # which a recipe does not need
+
+    frameworks, letters = catalog.frameworks.values(), re.sub("[^a-z]|gpu", "", argument.lower())
+    names = [name for framework in frameworks for name in (framework.name, framework.recipe)]
+    is_recipe = catalog.is_recipe_name(catalog.recipe_spelling(argument))
+    is_near = difflib.get_close_matches(letters, names, cutoff=0.8)
+    return not (is_recipe or is_near or _as_framework(catalog, argument, platform))
+
+
+def _as_framework(catalog: Catalog, argument: str, platform: str) -> Choice | None:
     is_recipe = catalog.is_recipe_name(catalog.recipe_spelling(argument))
     requirement = None if is_recipe else _as_requirement(argument)
-    if requirement and (choice := _choice_for(catalog, requirement, (), platform)):
-        return Choice(choice.recipes)
-    return Choice(tuple(catalog.candidates(argument, platform)))
+    return _choice_for(catalog, requirement, (), platform) if requirement else None
 
 
 def parse_additions(
@@ -66,8 +79,13 @@ def parse_additions(
         conda=tuple(spec for spec in extras.conda if stays_a_package(_as_requirement(spec))),
         pip=tuple(spec for spec in extras.pip if stays_a_package(Requirement(spec))),
     )
-    names = {name_of(spec) for spec in extras.pip if "@" not in spec}
-    return Additions(tuple(choices), frozenset(filter(catalog.companion_named, names)), extras)
+    return Additions(tuple(choices), extras)
+
+
+def companions_among(catalog: Catalog, extras: Extras) -> frozenset[str]:
+    """Return the packages that are tied to a framework or to CUDA, unless an address names them."""
+    names = (name_of(spec) for spec in extras.pip if "@" not in spec)
+    return frozenset(filter(catalog.companion_named, names))
 
 
 def parse_extras(arguments: Iterable[str]) -> Extras:

@@ -39,7 +39,7 @@ def cap_files(
 
 
 def _upper_bounds(plan: Plan, requires: Iterable[tuple[Release, Requirement]]) -> list[Pin]:
-    values = marker_values(plan.stack.release.platform, str(with_latest_patch(plan.stack.python)))
+    values = marker_values(plan.stack.machine.platform, str(with_latest_patch(plan.stack.python)))
     pins = []
     for release, requirement in requires:
         applies = requirement.marker is None or requirement.marker.evaluate(values)

@@ -21,6 +21,7 @@ from envkit._plan.toolkit import plan_roots
 # These are the oldest versions on conda-forge.
 OLDEST_GCC = 7
 OLDEST_CONDA_NVCC = 12
+NVCC_PACKAGE = "cuda-nvcc-impl"
 _OLDEST_PYTHON = Version("3.6")  # that uv resolves for
 # These toolkits get the gcc before the newest that they accept.
 _ONE_GCC_LESS = (

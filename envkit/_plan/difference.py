@@ -18,7 +18,7 @@ class Difference:
 
     added: Lock
     removed: Lock
-    is_new_python: bool
+    is_new_python: bool = False
 
 
 def difference(before: Lock, after: Lock, holders: Mapping[str, str] = {}) -> Difference:
@@ -42,12 +42,7 @@ def difference(before: Lock, after: Lock, holders: Mapping[str, str] = {}) -> Di
     ]
     old = {package.name: package for package in before.pip}
     moved = {package.name for package in after.pip if not _is_same(old.get(package.name), package)}
-    staying = after.by_key
-    removed = replace(
-        before,
-        conda=tuple(package for package in before.conda if package.key not in staying),
-        pip=tuple(package for package in before.pip if package.key not in staying),
-    )
+    removed = before.only(before.by_key.keys() - after.by_key.keys())
     # Where pip's package has overwritten conda's, a change to conda's takes the files of both.
     holders = {**{pip_name(name): name for name in for_python}, **holders}
     changing = {package.name for package in (*conda, *removed.conda)}

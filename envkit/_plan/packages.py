@@ -1,6 +1,6 @@
 """The packages that make up a stack, with those that the user adds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -8,13 +8,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._base.errors import UsageError
-from envkit._base.findings import Finding
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.companions import Companion, Suitable
 from envkit._model.environment import Manifest, Plan
 from envkit._model.packages import Extras, Lock, Pin, conda_spec, name_of
 from envkit._model.releases import Release, Toolkit, component_of, component_with
 from envkit._model.solution import Solution
+from envkit._model.spec import Spec
 from envkit._model.stack import Stack
 from envkit._plan import reasons
 from envkit._plan.caps import cap_files
@@ -35,7 +35,8 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
             f"A virtual environment cannot hold the conda package {extras.conda[0]}.",
             "Leave out `--venv`, or that package.",
         )
-    conda = [Pin(f"python {stack.python}.*", f"{stack.release} has a wheel for it"), Pin("pip", "")]
+    why = f"{stack.release} has a wheel for it" if stack.recipes else "the packages are for it"
+    conda = [Pin(f"python {stack.python}.*", why), Pin("pip", "")]
     pip = []
     for release in stack.releases:
         if release.build.source == "conda-forge":
@@ -194,13 +195,12 @@ def _wheels(toolkit: Toolkit, components: Iterable[str], reason: str) -> list[Pi
     ]
 
 
-def resolved_environment(plan: Plan, lock: Lock, changes: Sequence[Finding] = ()) -> Solution:
-    """Return the environment that a plan and its lock describe."""
+def solution_of(spec: Spec, plan: Plan, lock: Lock) -> Solution:
+    """Return the solution that a new stack's plan and its lock make."""
     manifest = Manifest(
-        recipe=plan.stack.recipe.name,
+        recipe=plan.stack.recipe.name if plan.stack.recipes else None,
         cuda_source="wheel" if plan.stack.source in ("wheel", "framework") else "conda",
         variables=plan.variables,
         external_libraries=plan.external_libraries,
     )
-    caps = cap_files(plan, ())
-    return Solution(plan=plan, lock=lock, manifest=manifest, caps=caps, changes=changes)
+    return Solution(spec=spec, plan=plan, lock=lock, manifest=manifest, caps=cap_files(plan, ()))

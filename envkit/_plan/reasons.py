@@ -28,6 +28,8 @@ def summary(stack: Stack) -> str:
 
 def reasons(stack: Stack) -> list[str]:
     """Return a stack's problems, then its warnings, then the reason for each component."""
+    if not stack.recipes:
+        return ["There is no framework, so the environment gets no CUDA."]
     if conflict(bundled_catalog(), stack.releases):  # then no components were chosen for them all
         return [problem.message for problem in stack.problems]
     compilers = stack.source_build

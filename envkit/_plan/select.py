@@ -80,7 +80,7 @@ def can_share(
 def _working_stacks(
     catalog: Catalog, choices: Sequence[Choice], machine: Machine, request: StackRequest
 ) -> Iterator[Stack]:
-    for main in choices[0].recipes:
+    for main in choices[0].recipes if choices else ():
         # Where a further framework's version is open, builds on the usual index beat newer ones.
         postponed = []
         for others in itertools.product(*(choice.recipes for choice in choices[1:])):

@@ -72,9 +72,9 @@ def companions_of(catalog: Catalog, stack: Stack) -> Iterator[tuple[Companion, S
     """Yield each companion that the stack has a bearing on, with the versions that suit it."""
     releases = {release.framework.name: release for release in stack.releases}
     for companion in catalog.companions.values():
-        if companion.follows is None:
+        if companion.follows is None and releases:
             yield companion, companion.suitable(None, stack.cuda, stack.cudnn_version)
-        elif release := releases.get(companion.follows):
+        elif release := releases.get(companion.follows or ""):
             build = release.build
             yield companion, companion.suitable(release.version, build.cuda, build.cudnn)
 

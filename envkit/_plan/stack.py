@@ -1,7 +1,7 @@
 """Choosing the builds of some releases, and the Python, CUDA, cuDNN and ptxas to go with them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -101,6 +101,8 @@ def _stack_of_builds(
     releases = [recipe.release for recipe in recipes]
     python = _choose_python(releases, request)
     stack = Stack(recipes=tuple(recipes), machine=machine, request=request, python=python)
+    if not recipes:
+        return stack
     for recipe in recipes:
         if recipe.release.build.cuda is None:
             problem = Finding(
@@ -155,12 +157,13 @@ def _wsl_advice(catalog: Catalog, recipe: Recipe, machine: Machine) -> str:
     return ""
 
 
-def older_pythons(stack: Stack) -> list[Version]:
-    """Return the Pythons to fall back on, newest first, unless the user chose one."""
-    older = [python for python in stack.pythons if python < stack.python]
-    if stack.request.venv:
-        older = [python for python in older if python in stack.request.installed_pythons]
-    return [] if stack.request.python else older[::-1]
+def other_pythons(stack: Stack, offered: Iterable[Version]) -> list[Version]:
+    """Return the Pythons to fall back on: the older and then the newer, the nearest first."""
+    pythons = [*offered]
+    if stack.request.venv:  # whose Python has to be on the machine
+        pythons = [python for python in pythons if python in stack.request.installed_pythons]
+    older = [python for python in reversed(pythons) if python < stack.python]
+    return [*older, *(python for python in pythons if python > stack.python)]
 
 
 def _choose_python(releases: Sequence[Release], request: StackRequest) -> Version:
@@ -168,7 +171,7 @@ def _choose_python(releases: Sequence[Release], request: StackRequest) -> Versio
     if wanted is None:
         pool = [python for python in buildable if python in request.installed_pythons] or buildable
         return max((python for python in pool if python <= NEWEST_DEFAULT_PYTHON), default=pool[0])
-    if minor_of(wanted) in buildable:
+    if minor_of(wanted) in buildable or (not releases and wanted >= OLDEST_PYTHON):
         return wanted
     fault = f"Python {wanted} is listed only: envkit builds for {OLDEST_PYTHON} and later."
     for release in releases:
@@ -243,7 +246,13 @@ def _choose_toolkit(
         )
 
     def rank(toolkit: Toolkit) -> tuple[object, ...]:
-        return _unsuited_gpus(toolkit.capabilities, machine, request.tested), toolkit.version
+        # With no GPU in sight, the toolkit that is installed is the best sign of what is needed.
+        is_other = not machine.gpus and toolkit.version != request.installed_cuda
+        return (
+            _unsuited_gpus(toolkit.capabilities, machine, request.tested),
+            is_other,
+            toolkit.version,
+        )
 
     return min(usable, key=rank, default=_built_toolkit(catalog, newest))
 

@@ -37,10 +37,10 @@ def fix(prefix: str, arguments: Namespace, confirm: Callable[[str], None]) -> in
     from envkit._model.target import SearchPaths
     from envkit._operations import fix as operation
     from envkit._operations.diagnose import doctor
-    from envkit._operations.repair_plan import RepairPlan
+    from envkit._operations.repair import Repair
     from envkit._solve.solver import Solver
 
-    def confirm_plan(plan: RepairPlan) -> bool:
+    def confirm_plan(plan: Repair) -> bool:
         print(plan_text(plan))
         confirm("Repair the GPU stack?")  # which raises for no
         return True
@@ -49,8 +49,8 @@ def fix(prefix: str, arguments: Namespace, confirm: Callable[[str], None]) -> in
     findings = doctor(Path(prefix)).findings
     if all(found.severity == "info" or found.code == "framework-missing" for found in findings):
         return 0
-    solver = Solver(read_settings())
-    fixed = operation.fix(Path(prefix), None, SearchPaths(), solver, make_progress(), confirm_plan)
+    solver = Solver(read_settings(), progress=make_progress())
+    fixed = operation.fix(Path(prefix), None, SearchPaths(), solver, confirm_plan)
     if fixed.changed:
         print("Activate the environment again. `conda envkit fix --undo` takes this back.")
     return int(has_errors(fixed.findings))
@@ -63,7 +63,7 @@ def after_change(command: str) -> int:
         return 0
     from envkit._cli.output import print_findings
     from envkit._formats.pinned import mend_pinned
-    from envkit._install.apply import build_layout
+    from envkit._install.layout import build_layout
     from envkit._model.machine import Machine
     from envkit._model.platforms import host_platform
     from envkit._operations.diagnose import doctor

@@ -25,10 +25,10 @@ from envkit._solve.engines.uv import Declaration, Policy, Uv
 from envkit._solve.sources import fetch_unless_cached
 
 
-def with_pinned_hashes(environment: Solution, settings: Settings) -> Solution:
-    """Return the environment with each pinned package held to its pins, or refuse it."""
-    lock, python = environment.lock, environment.stack.python
-    pins = environment.hash_pins.on(lock.platform, python)
+def with_pinned_hashes(solution: Solution, settings: Settings) -> Solution:
+    """Return the solution with each pinned package held to its pins, or refuse it."""
+    lock, python = solution.lock, solution.stack.python
+    pins = solution.spec.hash_pins.on(lock.platform, python)
     held, mismatches = [], []
     for package in lock.pip:
         own = pins.covering(package)
@@ -43,7 +43,7 @@ def with_pinned_hashes(environment: Solution, settings: Settings) -> Solution:
     if mismatches:
         raise HashMismatch("\n".join(mismatches))
     for_pip = tuple(_for_pip(pins, settings)) if lock.left_to_pip else ()
-    return replace(environment, lock=replace(lock, pip=tuple(held), pinned_for_pip=for_pip))
+    return replace(solution, lock=replace(lock, pip=tuple(held), pinned_for_pip=for_pip))
 
 
 def check_source(package: PipPackage, pins: HashPins, settings: Settings) -> None:

@@ -2,19 +2,17 @@
 
 import contextlib
 import hashlib
-import json
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
-from datetime import date
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from envkit import __version__
 from envkit._base.files import write_file
 from envkit._base.redact import redact
 from envkit._base.settings import uv as uv_settings
-from envkit._model.packages import CondaPackage, Lock, PipPackage
+from envkit._model.packages import Lock
 from envkit._solve.engines.engine import virtual_packages
 from envkit._solve.request import Request
 from envkit._solve.solver import Solver
@@ -36,12 +34,12 @@ class RecentSolver(Solver):
         if request.vendor_builds or self.settings.extra_channels:
             return super().solve(request)
         path = self.settings.cache.locks / f"{self._key(request)}.json"
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # absent or damaged
+        with contextlib.suppress(OSError, msgspec.DecodeError):  # absent or damaged
             if (
                 not self._refresh
                 and 0 <= (age := time.time() - path.stat().st_mtime) < _LONGEST_AGE
             ):
-                lock = _from_json(json.loads(path.read_bytes()))
+                lock = msgspec.json.decode(path.read_bytes(), type=Lock)
                 self._reused.append(path)
                 self.progress.say(
                     f"Using the versions that were solved {max(age // 60, 1):.0f} min ago. "
@@ -61,7 +59,7 @@ class RecentSolver(Solver):
                 path.unlink(missing_ok=True)
             raise
         for path, lock in self._solved.items():
-            text = json.dumps(asdict(lock), default=date.isoformat)
+            text = msgspec.json.encode(lock).decode()
             # An offline solve may be from indexes of any age.
             if redact(text) == text and not self.settings.conda_offline:
                 with contextlib.suppress(OSError):  # it only saves time
@@ -79,19 +77,3 @@ class RecentSolver(Solver):
             uv_settings.default_index(),
         )
         return hashlib.sha256(repr(decisive).encode()).hexdigest()[:32]
-
-
-def _from_json(stored: dict[str, Any]) -> Lock:
-    def wheel(fields: dict[str, Any]) -> PipPackage:
-        uploaded = fields["uploaded"] and date.fromisoformat(fields["uploaded"])
-        fields |= {"hashes": tuple(fields["hashes"]), "uploaded": uploaded}
-        fields["pinned_hashes"] = ()  # which only a project has
-        return PipPackage(**fields)
-
-    return Lock(
-        platform=stored["platform"],
-        conda=tuple(CondaPackage(**fields) for fields in stored["conda"]),
-        pip=tuple(map(wheel, stored["pip"])),
-        left_to_pip=tuple(stored["left_to_pip"]),
-        caps_for_pip=tuple(stored["caps_for_pip"]),
-    )

@@ -54,7 +54,9 @@ class Request:
         return cls(
             platform=plan.stack.machine.platform,
             python=plan.stack.python,
-            conda=Specs(required=plan.conda_specs, constraints=[*map(conda_spec, limits)]),
+            conda=Specs(
+                required=plan.conda_specs, constraints=[*map(conda_spec, limits), *plan.conda_caps]
+            ),
             pip=Specs(
                 required=plan.pip_requirements,
                 optional=[name for name in plan.recommended if name not in required],

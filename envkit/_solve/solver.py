@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timezone
 from typing import TYPE_CHECKING, TypeVar
 
-from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.errors import UsageError
@@ -19,7 +18,7 @@ from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
 from envkit._model.hashes import NO_PINS, HashPins
 from envkit._model.package_names import INSTALLERS
-from envkit._model.packages import CondaPackage, Lock, PipPackage, conda_spec, name_of
+from envkit._model.packages import CondaPackage, Lock, PipPackage, conda_spec, is_met_by, name_of
 from envkit._model.releases import Release
 from envkit._solve.ceilings import Ceilings, as_constraints, ceilings_on, resolve_under
 from envkit._solve.channels import Channels
@@ -152,8 +151,13 @@ class Solver:
         day, installed = request.exclude_newer, request.installed
         if not (day and installed):
             return {}
-        versions = {package.name: parse_version(package.version) for package in installed.pip}
-        new = [spec for spec in request.pip.required if _is_unmet(spec, versions)]
+        versions = {package.name: package.version for package in installed.pip}
+        new = [
+            spec
+            for spec in request.pip.required
+            if "://" not in spec
+            if name_of(spec) not in versions or not is_met_by(spec, versions[name_of(spec)])
+        ]
         staying = frozenset({*versions, *INSTALLERS} - {*map(name_of, new)})
         python = with_latest_patch(request.python)
         stubs = stub_wheels(installed.pip, self.settings.cache)
@@ -344,14 +348,6 @@ def _relaxing(attempt: _Attempt[_T], specs: Specs, budget: int) -> _T:
                     raise unrelated or error from None
 
     return relax(optional, solve, suspects, budget).result
-
-
-def _is_unmet(spec: str, versions: Mapping[str, Version | None]) -> bool:
-    """Return whether a requirement asks the index for what is not installed."""
-    if "://" in spec:
-        return False
-    version = versions.get(name_of(spec))
-    return not (version and Requirement(spec).specifier.contains(version, prereleases=True))
 
 
 def _built_on(package: CondaPackage) -> date:

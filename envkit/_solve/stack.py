@@ -1,66 +1,67 @@
-"""Solving until the stack accounts for every framework and companion that ends up in the lock."""
+"""The plan of a stack, and the refusal of one that cannot run or whose CUDA cannot be had."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from envkit._model.catalog import Catalog, bundled_catalog
-from envkit._model.solution import Solution
-from envkit._model.spec import Choice
+from envkit._base.errors import EnvkitError
+from envkit._inspect.libraries import find_libraries, library_folders
+from envkit._model.catalog import bundled_catalog
+from envkit._model.dates import DatedFramework
+from envkit._model.environment import Plan
+from envkit._model.packages import Extras
+from envkit._model.platforms import host_platform
+from envkit._model.spec import Choice, Spec
 from envkit._model.stack import Stack
-from envkit._plan.arrivals import arrived_companions, arrived_frameworks, require_one_cuda
-from envkit._plan.select import choice_within
+from envkit._model.target import Target
+from envkit._plan.packages import make_plan
+from envkit._plan.select import can_be_forced, choice_within, refusal
 from envkit._solve.engines.engine import Unsolvable
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What a stack must hold beside its main framework."""
+def require_supported(stack: Stack, spec: Spec, target: Target) -> None:
+    """Refuse a stack that cannot use the GPU, unless the spec allows that."""
+    catalog = bundled_catalog()
+    if stack.problems and not (spec.allow_unsupported and can_be_forced(catalog, stack)):
+        raise refusal(catalog, stack, target.command)
 
-    frameworks: Sequence[Choice] = ()
-    companions: frozenset[str] = frozenset()
+
+def checked_plan(stack: Stack, extras: Extras, spec: Spec, target: Target) -> Plan:
+    """Return the plan of a stack with these packages, or refuse it."""
+    require_supported(stack, spec, target)
+    plan, known = (
+        make_plan(stack, extras, _external_libraries(stack, spec, target)),
+        bundled_catalog().dates,
+    )
+    dated = (
+        DatedFramework.of(release, spec.dates.get(release.framework.name) or known.of(release))
+        for release in stack.releases
+    )
+    return replace(plan, dated=tuple(dated))
 
 
-def solve_stack(
-    catalog: Catalog,
-    wanted: Wanted,
-    stacks_for: Callable[[Wanted], Iterable[Stack]],
-    solve: Callable[[Stack], Solution],
-) -> Solution:
-    """Solve the best stack that can be solved, and again for whatever its dependencies bring.
+def _external_libraries(stack: Stack, spec: Spec, target: Target) -> list[str]:
+    """Return the machine's own CUDA libraries, for a stack that can get them nowhere else."""
+    if stack.source != "elsewhere" or (spec.channels and not target.search.cuda_roots):
+        return []
+    build, folders = stack.release.build, library_folders(target.search)
+    is_local = stack.machine.platform == host_platform()
+    libraries = find_libraries(build.libraries, folders if is_local else [])
+    if libraries.missing:
+        raise EnvkitError(
+            f"{stack.release} needs CUDA {build.cuda} and cuDNN {build.cudnn}. conda-forge does "
+            f"not have them, and this machine lacks {', '.join(libraries.missing)}.",
+            where_to_get_cuda(stack),
+        )
+    return [*map(str, libraries.found.values())]
 
-    `stacks_for` yields the stacks that hold what is wanted, the best first, or refuses.
-    """
-    again = functools.partial(solve_stack, catalog, stacks_for=stacks_for, solve=solve)
-    considered = {choice.framework.name for choice in wanted.frameworks}
-    errors = []
-    for stack in stacks_for(wanted):
-        try:
-            solved = solve(stack)
-        except Unsolvable as error:
-            errors.append((stack, error))
-            cited = cited_frameworks(stack, error)
-            if cited and considered.isdisjoint(choice.framework.name for choice in cited):
-                return again(replace(wanted, frameworks=[*wanted.frameworks, *cited]))
-            if _blames_a_further_framework(stack, error):
-                continue
-            raise
-        arrived = arrived_frameworks(catalog, stack, solved.lock)
-        frameworks = [choice for choice in arrived if choice.framework.name not in considered]
-        companions = arrived_companions(catalog, stack, solved.lock) - wanted.companions
-        if frameworks or companions:
-            return again(Wanted([*wanted.frameworks, *frameworks], wanted.companions | companions))
-        require_one_cuda(solved.stack, solved.lock)
-        return solved
-    best, first = errors[0]
-    raise Unsolvable(
-        first.message,
-        "The frameworks must share one CUDA, and no releases that can do so suit these packages. "
-        "Loosen or leave out the package that conflicts.\n"
-        f"These recipes work together: envkit create {best.name}",
-        "cuda-mismatch",
+
+def where_to_get_cuda(stack: Stack) -> str:
+    """Return the advice for a CUDA that conda-forge does not have."""
+    build = stack.release.build
+    return (
+        f"Name a channel that has `cudatoolkit {build.cuda}` and `cudnn {build.cudnn}` with "
+        "`--channel`, or install them from NVIDIA's archive and name the folder with `--cuda-root`."
     )
 
 
@@ -71,14 +72,8 @@ def cited_frameworks(stack: Stack, error: Unsolvable) -> list[Choice]:
         return []
     cited -= {release.framework.name for release in stack.releases}
     choices = (
-        choice_within(catalog, framework, SpecifierSet(), stack.release.platform)
+        choice_within(catalog, framework, SpecifierSet(), stack.machine.platform)
         for framework in catalog.frameworks.values()
         if framework.pins_its_cuda and framework.name in cited
     )
     return [choice for choice in choices if choice.recipes]
-
-
-def _blames_a_further_framework(stack: Stack, error: Unsolvable) -> bool:
-    """Return whether another release of a further framework might avoid the conflict."""
-    frameworks = [release.framework for release in stack.releases[1:]]
-    return any(framework.is_named_by(name) for framework in frameworks for name in error.packages)

@@ -12,7 +12,7 @@ from support.user import as_nobody
 
 from envkit._base.files import write_files
 from envkit._formats.hooks import hook_files, prefix_files
-from envkit._install.apply import build_layout
+from envkit._install.layout import build_layout
 from envkit._model.environment import Manifest
 
 every_shell = pytest.mark.parametrize("shell", SHELLS, ids=lambda shell: shell.name)

@@ -13,7 +13,8 @@ from envkit._base.text import read_text
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._model.spec import Spec
+from envkit._plan.project.review import review
 
 SAMPLES = sorted((ROOT / "tests/cases").glob("projects/*/*"))
 PYPROJECT = """\
@@ -241,9 +242,7 @@ def damaged_files(draw):
 @given(damaged_files() | st.tuples(st.sampled_from(["a.txt", "a.yml", "a.toml"]), st.binary()))
 def test_any_input_gives_a_result_or_a_clear_error(read, file):
     try:
-        result = review(
-            bundled_catalog(), read(*file), Machine(platform="linux-64"), ProjectRequest()
-        )
+        result = review(bundled_catalog(), Spec(project=read(*file)), Machine(platform="linux-64"))
     except UsageError as error:
         said = error.message, error.next_step
     else:
@@ -274,6 +273,6 @@ def test_one_name_on_every_line_is_one_entry_and_at_most_one_finding(
     path = tmp_path / "requirements.txt"
     path.write_text("\n".join(["tensorflow==2.9.3", *map(line.format, range(1998))]))
     machine = Machine(platform="linux-64")
-    result = review(bundled_catalog(), read_project(str(path)), machine, ProjectRequest())
+    result = review(bundled_catalog(), Spec(project=read_project(str(path))), machine)
     assert [*map(str, result.entries)] == [kept]
     assert sum(each.severity != "info" for each in result.findings) == findings

@@ -12,7 +12,7 @@ from support.user import User
 
 from envkit._base.files import write_files
 from envkit._formats.hooks import hook_files
-from envkit._install.apply import build_layout
+from envkit._install.layout import build_layout
 from envkit._model.environment import Manifest
 
 # fish and tcsh run the hook for sh.

@@ -8,7 +8,7 @@ from support.shells import SHELLS
 
 from envkit._base.files import write_files
 from envkit._formats.hooks import hook_files
-from envkit._install.apply import build_layout
+from envkit._install.layout import build_layout
 from envkit._model.environment import Manifest
 
 SCRIPTS = {"sh": "activate", "fish": "activate.fish", "csh": "activate.csh", "ps1": "activate.ps1"}

@@ -15,11 +15,11 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.packages import Extras
 from envkit._model.releases import stem_of
-from envkit._model.spec import Choice
+from envkit._model.spec import Choice, Spec
 from envkit._model.stack import StackRequest
 from envkit._plan.arguments import parse_additions
 from envkit._plan.packages import make_plan
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._plan.project.review import review
 from envkit._plan.select import candidate_stacks, select_stack
 
 CATALOG = bundled_catalog()
@@ -178,8 +178,8 @@ def reviewed(folder, lines, gpu="8.6"):
     path = folder / ("environment.yml" if is_conda else "requirements.txt")
     path.write_text("dependencies:\n" * is_conda + lines)
     machine = Machine(platform="linux-64", gpus=(Gpu(Version(gpu)),))
-    request = ProjectRequest(stack=StackRequest(vendor_indexes=True))
-    return review(CATALOG, read_project(str(path)), machine, request)
+    spec = Spec(project=read_project(str(path)), stack=StackRequest(vendor_indexes=True))
+    return review(CATALOG, spec, machine)
 
 
 def test_a_projects_frameworks_share_the_stack_unless_one_is_for_the_cpu(tmp_path):

@@ -9,7 +9,8 @@ from support.tools import ROOT
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._model.spec import Spec
+from envkit._plan.project.review import review
 
 CASES = ROOT / "tests/cases"
 LABELS = json.loads((CASES / "projects.json").read_text())  # model-labelled
@@ -17,7 +18,7 @@ LABELS = json.loads((CASES / "projects.json").read_text())  # model-labelled
 
 def reviewed(path, gpu=None, platform="linux-64", **wishes):
     machine = Machine(platform=platform, gpus=(Gpu(Version(gpu)),) if gpu else ())
-    return review(bundled_catalog(), read_project(str(path)), machine, ProjectRequest(**wishes))
+    return review(bundled_catalog(), Spec(project=read_project(str(path)), **wishes), machine)
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_the_release_that_is_meant(check, lines, recipe):
 @pytest.mark.parametrize(
     ("lines", "code", "way_out"),
     [
-        ("numpy", "framework-missing", "tf-gpu"),
+        ("# nothing yet", "framework-missing", "tf-gpu"),
         ("tensorflow==2.3.0 / tensorflow-gpu==2.2.0", "version-ambiguous", "tf2.3-gpu"),
         ("torch==0.4.1", "package-unavailable", "torch1.0-gpu"),
         ("jax<=0.2.21", "package-unavailable", "jax0.4-gpu"),

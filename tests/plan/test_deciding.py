@@ -13,9 +13,9 @@ from support.tools import ROOT
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._model.spec import History
+from envkit._model.spec import History, Spec
 from envkit._model.stack import StackRequest
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._plan.project.review import review
 
 CASES = ROOT / "tests/cases"
 LABELS = json.loads((CASES / "folders.json").read_text())  # model-labelled
@@ -29,10 +29,13 @@ TRAINS = {
 
 def reviewed(folder, gpu="8.9", vendors=False, recipe=None, **history):
     machine = Machine(platform="linux-64", gpus=(Gpu(Version(gpu)),) if gpu else ())
-    request = ProjectRequest(
-        recipe=recipe, stack=StackRequest(vendor_indexes=vendors), history=History(**history)
+    spec = Spec(
+        project=read_project(str(folder)),
+        recipe=recipe,
+        stack=StackRequest(vendor_indexes=vendors),
+        history=History(**history),
     )
-    return review(bundled_catalog(), read_project(str(folder)), machine, request)
+    return review(bundled_catalog(), spec, machine)
 
 
 @pytest.fixture

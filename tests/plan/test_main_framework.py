@@ -11,8 +11,8 @@ from support.projects import write_project
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._model.spec import Choice, History
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._model.spec import Choice, History, Spec
+from envkit._plan.project.review import review
 
 TRAINS = {
     "jax": "import jax\njax.value_and_grad(abs)",
@@ -38,8 +38,10 @@ def check(tmp_path):
     def run(lines, files=(), gpu="8.6", last_commit=None, **asked):
         folder = write_project(tmp_path, {"requirements.txt": "\n".join(lines), **dict(files)})
         machine = Machine(platform="linux-64", gpus=(Gpu(Version(gpu)),))
-        request = ProjectRequest(history=History(last_commit=last_commit), **asked)
-        return review(bundled_catalog(), read_project(str(folder)), machine, request)
+        spec = Spec(
+            project=read_project(str(folder)), history=History(last_commit=last_commit), **asked
+        )
+        return review(bundled_catalog(), spec, machine)
 
     return run
 
@@ -132,7 +134,10 @@ def test_where_both_must_move_the_nearest_of_each_is_offered(check, main, other)
     first, second = re.search(r"envkit create (\S+) (\S+) -f", refused.obstacles[0].fix).groups()
     assert [first, second] == [refused.nearest.release.recipe, refused.nearest_others[0].name]
     further = [Choice(tuple(bundled_catalog().candidates(second, "linux-64")))]
-    assert [*on_the_gpu(check(*project, gpu="9.0", recipe=first, further=further))] == [main, other]
+    assert [*on_the_gpu(check(*project, gpu="9.0", recipe=first, frameworks=further))] == [
+        main,
+        other,
+    ]
 
 
 def test_the_main_framework_is_the_last_to_move(check):

@@ -19,9 +19,10 @@ from envkit._model.catalog import bundled_catalog, read_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.packages import CondaPackage, Lock, PipPackage
 from envkit._model.releases import PtxTarget
+from envkit._model.spec import Spec
 from envkit._model.stack import StackRequest
 from envkit._plan.identify import identify
-from envkit._plan.project.review import ProjectRequest, review
+from envkit._plan.project.review import review
 from envkit._plan.select import next_steps, select_stack
 from envkit._plan.stack import choose_stack
 
@@ -141,9 +142,9 @@ def test_a_suggested_recipe_overrules_a_patch_that_cannot_run(tmp_path):
     project, machine = read_project(str(tmp_path / "requirements.txt")), machine_with("12.0")
     assert (
         "envkit create jax0.4-gpu"
-        in review(CATALOG, project, machine, ProjectRequest()).obstacles[0].fix
+        in review(CATALOG, Spec(project=project), machine).obstacles[0].fix
     )
-    assert review(CATALOG, project, machine, ProjectRequest(recipe="jax0.4-gpu")).stack.fit == "jit"
+    assert review(CATALOG, Spec(project=project, recipe="jax0.4-gpu"), machine).stack.fit == "jit"
 
 
 def test_create_refuses_with_the_driver_and_the_release_that_work(user):

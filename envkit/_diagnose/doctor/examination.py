@@ -2,13 +2,14 @@
 
 import shlex
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from packaging.version import Version
 
+from envkit._base.remedies import ProvideFiles
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.frameworks import InstalledFramework
 from envkit._inspect.versions import CudaFile
@@ -133,6 +134,11 @@ class Examination:
     def frameworks(self) -> list[InstalledFramework]:
         """Return the GPU frameworks, or else the CPU ones, which are otherwise dependencies."""
         return [runtime.installed for runtime in self.runtimes] or [*self.cpu_frameworks]
+
+
+def needed(runtime: Runtime, names: Iterable[str]) -> ProvideFiles:
+    """Return the remedy for files that a framework lacks."""
+    return ProvideFiles(runtime.installed.package.name, tuple(names))
 
 
 def fix_command(examination: Examination) -> str:

@@ -1,36 +1,22 @@
-"""The packages, links and constraints that a repair must add to an examined environment."""
+"""Meeting the remedies that concern files: by the hooks, by links, or else by packages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from envkit._base.prefix import CONSTRAINTS, PINNED
-from envkit._diagnose.doctor.checks.companions import Mismatch, mismatches
-from envkit._diagnose.doctor.checks.compiler import tool_findings
-from envkit._diagnose.doctor.checks.libraries import cudnn_problem
-from envkit._diagnose.doctor.checks.packages import exceeded_limits, limits_of, shadowing_packages
+from envkit._base.prefix import CONSTRAINTS, NO_USER_SITE, PINNED
+from envkit._base.remedies import HideUserSite, ProvideFiles, Remedy, Require
+from envkit._diagnose.doctor.checks.packages import limits_of
 from envkit._diagnose.doctor.examination import Examination, Runtime
-from envkit._diagnose.doctor.loader import DRIVERS, LIBSTDCXX, ZLIBS
+from envkit._diagnose.doctor.loader import LIBSTDCXX, ZLIBS
 from envkit._diagnose.doctor.providers import packages_providing, stack_for
-from envkit._diagnose.doctor.xla import LIBDEVICE, ptxas_name
 from envkit._model.catalog import Catalog
 from envkit._model.environment import Manifest
 from envkit._model.packages import Extras, Pin, conda_spec
 from envkit._plan.caps import format_constraints, format_pinned
 from envkit._plan.packages import make_plan
 
-NO_USER_SITE = "PYTHONNOUSERSITE"
 _HEADER = "# Added by `envkit fix`. To lift a limit, delete its line.\n"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Remedies:
-    """The manifest that a repair writes, and the packages that it installs."""
-
-    manifest: Manifest
-    conda: tuple[Pin, ...]
-    pip: tuple[Pin, ...]
-    companions: tuple[Mismatch, ...]  # to be replaced with what suits
 
 
 def first_manifest(catalog: Catalog, examination: Examination) -> Manifest:
@@ -49,71 +35,45 @@ def first_manifest(catalog: Catalog, examination: Examination) -> Manifest:
     return manifest
 
 
-def find_remedies(catalog: Catalog, examination: Examination, *, more_channels: bool) -> Remedies:
-    """Work out what a repair must link, leave out and install."""
-    builder = _RemedyBuilder(catalog, examination, more_channels)
+def provided(
+    catalog: Catalog, examination: Examination, remedies: Sequence[Remedy], *, more_channels: bool
+) -> tuple[Manifest, list[Require]]:
+    """Return the manifest with the files that the machine has, and packages for the others."""
+    provider = _Provider(catalog, examination, more_channels)
     for runtime in examination.runtimes:
-        missing = _missing_libraries(catalog, examination, runtime)
+        missing = {
+            name: None
+            for remedy in remedies
+            if isinstance(remedy, ProvideFiles)
+            and remedy.framework == runtime.installed.package.name
+            for name in remedy.names
+        }
         cudnn = [name for name in missing if "cudnn" in name]
         system = [name for name in missing if name in (LIBSTDCXX, *ZLIBS)]
-        toolkit = [name for name in missing if name not in (*cudnn, *system)]
+        tools = [name for name in missing if name not in runtime.libraries]
         for names in (cudnn, *([name] for name in system)):
-            builder.provide(runtime, names)
+            provider.provide(runtime, names)
         # A toolkit that the user still has to get will bring its own libdevice and ptxas.
-        if builder.provide(runtime, toolkit):
-            builder.provide_tools(runtime)
-
-    for package, _, limit in exceeded_limits(examination):
-        if package.site in ("environment", "system"):
-            spec = f"{package.name}{limit.requirement.specifier}"
-            builder.pip[package.name] = Pin(spec, limit.reason)
+        if provider.provide(
+            runtime, [name for name in missing if name not in (*cudnn, *system, *tools)]
+        ):
+            provider.provide_tools(runtime, tools)
 
     manifest = examination.manifest or Manifest()
-    uses_wheels = any(name.startswith("nvidia-") for name in builder.pip)
-    left_out = [path for path in manifest.left_out if Path(path).name not in builder.reinstalled]
-    hidden = {NO_USER_SITE: "1"} if _must_hide_user_site(examination) else {}
-    return Remedies(
-        manifest=replace(
-            manifest,
-            cuda_source="wheel" if uses_wheels and builder.replaces_own else manifest.cuda_source,
-            variables={**manifest.variables, **hidden},
-            external_libraries=tuple(
-                dict.fromkeys([*manifest.external_libraries, *builder.linked])
-            ),
-            left_out=tuple(dict.fromkeys([*left_out, *builder.left_out])),
-        ),
-        conda=tuple(builder.conda.values()),
-        pip=tuple(builder.pip.values()),
-        companions=tuple(
-            found
-            for found in mismatches(catalog, examination)
-            if found.suitable and found.package.site in ("environment", "system")
-        ),
+    uses_wheels = any(name.startswith("nvidia-") for name in provider.pip)
+    left_out = [path for path in manifest.left_out if Path(path).name not in provider.reinstalled]
+    manifest = replace(
+        manifest.with_variables({NO_USER_SITE: "1"} if HideUserSite() in remedies else {}),
+        cuda_source="wheel" if uses_wheels and provider.replaces_own else manifest.cuda_source,
+        external_libraries=tuple(dict.fromkeys([*manifest.external_libraries, *provider.linked])),
+        left_out=tuple(dict.fromkeys([*left_out, *provider.left_out])),
     )
-
-
-def _missing_libraries(catalog: Catalog, examination: Examination, runtime: Runtime) -> list[str]:
-    has_bad_cudnn = cudnn_problem(catalog, runtime, examination.machine)
-    return [
-        name
-        for name, library in runtime.libraries.items()
-        if name not in DRIVERS
-        and (
-            library.missing_versions or not library.is_usable or (has_bad_cudnn and "cudnn" in name)
-        )
-    ]
-
-
-def _must_hide_user_site(examination: Examination) -> bool:
-    for installed in examination.frameworks:
-        if installed.package.site == "user" and installed.package.name not in examination.shadowed:
-            return False  # That would hide the only copy of the framework.
-    too_new = [package for package, _, _ in exceeded_limits(examination)]
-    return any(package.site == "user" for package in (*shadowing_packages(examination), *too_new))
+    conda = [Require(pin.spec, pin.reason, "conda") for pin in provider.conda.values()]
+    return manifest, [*conda, *(Require(pin.spec, pin.reason) for pin in provider.pip.values())]
 
 
 @dataclass
-class _RemedyBuilder:
+class _Provider:
     catalog: Catalog
     examination: Examination
     more_channels: bool
@@ -142,10 +102,8 @@ class _RemedyBuilder:
                 self.left_out.append(self._stored(runtime.own[name].path))
         return all(is_new)
 
-    def provide_tools(self, runtime: Runtime) -> None:
-        ptxas = ptxas_name(self.examination.environment)
-        for finding in tool_findings(self.catalog, self.examination, runtime):
-            name = LIBDEVICE.name if finding.code == "libdevice-missing" else ptxas
+    def provide_tools(self, runtime: Runtime, names: Sequence[str]) -> None:
+        for name in names:
             if name in runtime.on_machine and name not in runtime.own:
                 self._link(runtime, name)
             else:

@@ -3,17 +3,18 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envkit._base.findings import Finding
+from envkit._base.remedies import Backdate
 from envkit._inspect.environment import inspect
 from envkit._inspect.machine import detect_machine
 from envkit._inspect.modules import main_module
 from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import INSTALLERS
-from envkit._model.packages import name_of, pip_name
+from envkit._model.packages import Extras, name_of, pip_name
 from envkit._model.releases import Release
 from envkit._model.solution import Solution
 from envkit._operations.verify.attempt import ScriptRun, describe_exit, run_script
@@ -39,9 +40,10 @@ class _Failure:
     log: str
 
 
-def check_imports(prefix: Path, environment: Solution, time_limit: float | None) -> ImportCheck:
-    """Import each in the activated environment, and explain those that fail."""
-    packages = modules_to_import(prefix, environment)
+def check_imports(
+    prefix: Path, solution: Solution, packages: Mapping[str, str], time_limit: float | None
+) -> ImportCheck:
+    """Import what `modules_to_import` gave in the activated environment, and explain failures."""
     failed, findings = [], []
     for failure in _failures(prefix, [*packages], time_limit or DEFAULT_TIME_LIMIT):
         package, lacking = packages[failure.module], lacking_here(failure.error, failure.log)
@@ -49,29 +51,24 @@ def check_imports(prefix: Path, environment: Solution, time_limit: float | None)
             findings.append(_excused(package, failure, lacking))
         else:
             failed.append(package)
-            findings += _explained(package, failure, environment)
+            findings += _explained(package, failure, solution)
     return ImportCheck(
         checked=tuple(packages.values()), failed=tuple(failed), findings=(*dict.fromkeys(findings),)
     )
 
 
-def modules_to_import(prefix: Path, environment: Solution) -> dict[str, str]:
+def modules_to_import(prefix: Path, solution: Solution, asked: Extras) -> dict[str, str]:
     """Return the modules to import, the frameworks' first, each with the name of its package."""
-    catalog, plan, installed = bundled_catalog(), environment.plan, inspect(prefix)
+    catalog, plan, installed = bundled_catalog(), solution.plan, inspect(prefix)
     frameworks = [
         release.framework for release in plan.stack.releases if not plan.stack.source_build
     ]
-    requested = [
-        *_names(plan.extras.pip, environment),
-        *map(pip_name, map(name_of, plan.extras.conda)),
-    ]
-    if environment.is_copy or not plan.stack.recipes:
+    requested = [*_names(asked.pip, solution), *map(pip_name, map(name_of, asked.conda))]
+    if solution.is_copy or not plan.stack.recipes:
         frameworks = [framework for framework, _ in catalog.find_frameworks(installed.packages)]
-    if environment.is_copy:  # an export does not say what was asked for
-        requested = []
     requested += (pin.name for pin in plan.pip if catalog.companion_named(pin.name))
     found = {framework.name: framework.name for framework in frameworks}
-    extensions = {built.name for built in environment.lock.extensions if not built.is_project}
+    extensions = {built.name for built in solution.lock.extensions if not built.is_project}
     # An extension finds the framework's libraries only once those are loaded.
     first = "".join(f"{framework.name}, " for framework in frameworks)
     for name in (*requested, *sorted(extensions)):
@@ -81,11 +78,11 @@ def modules_to_import(prefix: Path, environment: Solution) -> dict[str, str]:
     return found
 
 
-def _names(requirements: Iterable[str], environment: Solution) -> Iterator[str]:
+def _names(requirements: Iterable[str], solution: Solution) -> Iterator[str]:
     """Yield the name of each requirement, which for a bare address only the lock knows."""
     for requirement in requirements:
         yield name_of(requirement)
-        for package in environment.lock.pip:
+        for package in solution.lock.pip:
             if package.url and package.url in requirement:
                 yield package.name
 
@@ -140,9 +137,12 @@ def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:
     return [error for error in errors if error.code != "driver-missing"]
 
 
-def _explained(package: str, failure: _Failure, environment: Solution) -> list[Finding]:
-    causes = causes_in(failure.log, environment.stack.releases)
-    version = environment.lock.version_of(package)
+def _explained(package: str, failure: _Failure, solution: Solution) -> list[Finding]:
+    causes = causes_in(failure.log, solution.stack.releases)
+    version = solution.lock.version_of(package)
+    # A dependency that came out after the framework did is the likeliest cause.
+    is_dated = any(framework.name == package for framework in solution.plan.dated)
+    release_days = {release.framework.name: release.released for release in solution.stack.releases}
     failed = Finding(
         code="import-failed",
         message=f"{' '.join(filter(None, (package, version)))} cannot be imported.",
@@ -150,5 +150,6 @@ def _explained(package: str, failure: _Failure, environment: Solution) -> list[F
         fix="See its cause below."
         if causes
         else f"Ask for another version of {package}, or add what it lacks, with `envkit install`.",
+        remedy=Backdate(package, release_days[package]) if is_dated else None,
     )
     return [failed, *causes]

@@ -24,10 +24,10 @@ _Name = tuple[str, str | None]
 
 
 def check_project_imports(
-    prefix: Path, environment: Solution, code: ProjectCode, time_limit: float | None
+    prefix: Path, solution: Solution, code: ProjectCode, time_limit: float | None
 ) -> ProjectImports:
     """Try each of the project's imports of other packages, and report those that fail."""
-    frameworks = [release.framework.name for release in environment.stack.releases]
+    frameworks = [release.framework.name for release in solution.stack.releases]
     # An extension finds the framework's libraries only once those are loaded.
     ordered = sorted(code.imports, key=lambda statement: statement.top not in frameworks)
     names = [*dict.fromkeys((statement.module, statement.name) for statement in ordered)]

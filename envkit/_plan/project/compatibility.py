@@ -180,9 +180,10 @@ def rewrite_python(
     rewrite: Rewrite, stack: Stack, allowed: Sequence[Version], forced: bool
 ) -> None:
     """Drop the project's Python pins, except one that names a patch of the chosen minor."""
-    release, minor = stack.release, minor_of(stack.python)
-    if minor not in allowed:
-        too_new = bool(allowed) and min(allowed) > max(release.build.python)
+    release = stack.release if stack.recipes else "an environment"
+    if minor_of(stack.python) not in allowed:
+        offered = stack.release.build.python if stack.recipes else stack.pythons
+        too_new = bool(allowed) and min(allowed) > max(offered)
         if forced:
             cause = "`--python` asks for it"
         elif set(allowed).isdisjoint(stack.pythons):

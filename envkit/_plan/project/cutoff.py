@@ -20,11 +20,12 @@ def installer_limits(day: date | None) -> list[Pin]:
     return [Pin(WITH_PKG_RESOURCES, reason)] if day and day < _PKG_RESOURCES_REMOVED else []
 
 
-def project_cutoff(catalog: Catalog, release: Release, history: History) -> Cutoff | None:
+def project_cutoff(catalog: Catalog, release: Release | None, history: History) -> Cutoff | None:
     """Return the cutoff of a project that is built with a release, or None for today."""
     if history.as_of:
         return Cutoff(history.as_of, "as `--as-of` asks")
-    superseded = _superseded(catalog, history.written_for or release)
+    release = history.written_for or release
+    superseded = release and _superseded(catalog, release)
     committed = history.last_commit
     last = Cutoff(committed, "the day of the files' last commit") if committed else None
     if superseded and not (last and last.day <= superseded.day):

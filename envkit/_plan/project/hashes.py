@@ -27,11 +27,11 @@ class HashOutcome:
     unpinned: list[str]  # pip's packages for which the project gives no hash
 
 
-def hash_outcome(environment: Solution) -> HashOutcome:
-    lock = environment.lock
+def hash_outcome(solution: Solution) -> HashOutcome:
+    lock = solution.lock
     if lock.left_to_pip:  # which has yet to choose the versions
         return HashOutcome(sorted({package.name for package in lock.pinned_for_pip}), [], [])
-    pins = environment.hash_pins.on(lock.platform, environment.stack.python)
+    pins = solution.spec.hash_pins.on(lock.platform, solution.stack.python)
     pip = {package.name: package for package in lock.pip if not package.is_project}
     enforced = {name for name, package in pip.items() if package.pinned_hashes}
     held = {pin.place for name in enforced for pin in pins.covering(pip[name]).entries}
@@ -39,21 +39,21 @@ def hash_outcome(environment: Solution) -> HashOutcome:
         pin.name or pin.written: LapsedHash(pin.name, pin.written, instead)
         for pin in pins.entries
         if pin.name not in enforced and (pin.name or pin.place not in held)
-        if (instead := _instead(pin, pip.get(pin.name), environment))
+        if (instead := _instead(pin, pip.get(pin.name), solution))
     }
     unpinned = pip.keys() - enforced - lapsed.keys()
     return HashOutcome(sorted(enforced), [*lapsed.values()], sorted(unpinned))
 
 
-def _instead(pin: Entry, package: PipPackage | None, environment: Solution) -> str:
+def _instead(pin: Entry, package: PipPackage | None, solution: Solution) -> str:
     """Say what stands in for a pinned package. Nothing does where none was to be installed."""
-    version = locked_version(pin, environment.lock)
+    version = locked_version(pin, solution.lock)
     if package and (pin.url or package.url):
         return f"another build{f', {version},' if version else ''} is taken"
     if version:
         return f"{version} is taken" if package else f"conda's {version} is taken"
-    for release in environment.stack.releases:
+    for release in solution.stack.releases:
         if release.framework.name == framework_of(pin):
             return f"another build of {release} is taken"
-    is_left_out = any(lost.name == pin.key and not lost.version for lost in environment.lost_pins)
+    is_left_out = any(lost.name == pin.key and not lost.version for lost in solution.lost_pins)
     return "" if pin.is_constraint or is_left_out else "no package of that name is taken"

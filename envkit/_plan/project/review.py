@@ -3,7 +3,7 @@
 import functools
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 from packaging.markers import UndefinedComparison
@@ -17,8 +17,8 @@ from envkit._model.machine import Machine
 from envkit._model.platforms import marker_values
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
-from envkit._model.spec import Choice, History
-from envkit._model.stack import Stack, StackRequest
+from envkit._model.spec import Choice, Spec
+from envkit._model.stack import Stack
 from envkit._plan import fit
 from envkit._plan.project import compatibility
 from envkit._plan.project.cuda import rewrite_cuda
@@ -38,21 +38,6 @@ from envkit._plan.project.python import first_python
 from envkit._plan.project.release import Decision, ReleaseChooser
 from envkit._plan.project.rewrite import Rewrite, report_reading, report_settings
 from envkit._plan.select import can_share, candidate_stacks, other_builds_advice
-
-
-@dataclass(frozen=True, kw_only=True)
-class ProjectRequest:
-    """What the command line and the project's history add to its files."""
-
-    recipe: str | None = None
-    further: Sequence[Choice] = ()  # frameworks that the stack must hold, whatever the files say
-    is_complete: bool = False  # and it is to hold no others
-    stack: StackRequest = field(default_factory=StackRequest)
-    channels: Sequence[str] = ()
-    history: History = field(default_factory=History)
-    python: Version | None = None  # to try, among those that the project allows
-    why_recipe: str = "the command line asks for it"
-    is_trial: bool = False  # it only asks whether a recipe is accepted, and wants no suggestion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,19 +74,34 @@ class Review:
         return [*root_cause_first(self.obstacles), *root_cause_first(self.changes)]
 
 
-def review(catalog: Catalog, project: Project, machine: Machine, request: ProjectRequest) -> Review:
-    """Review a project for a machine.
+def review(
+    catalog: Catalog,
+    spec: Spec,
+    machine: Machine,
+    *,
+    python: Version | None = None,
+    is_complete: bool = False,
+    is_trial: bool = False,
+) -> Review:
+    """Review a spec's project for a machine, on `python` if that is one which the project allows.
+
+    If the spec `is_complete`, the stack holds no further frameworks but the spec's. A trial only
+    asks whether the spec is accepted, and gets no suggestion.
 
     Markers may choose the release by Python, and the release limits Python, so each distinct set
     of entries is reviewed, and the first that agrees with its Python is returned.
     """
+    project, forced, tried = spec.project, spec.stack.python, python
+    assert project
+    reviewer = functools.partial(
+        _Reviewer, catalog, spec, project, machine, tried, is_complete, is_trial
+    )
     pins = [pin.specifier for pin in project.entries if pin.key == "python" and not pin.marker]
     known = {python for release in catalog.releases for python in release.build.python}
     allowed = [python for python in known if all(allows_minor(pin, python) for pin in pins)]
-    forced, tried = request.stack.python, request.python
     pythons = [minor_of(forced)] if forced else {*(allowed or known), *filter(None, [tried])}
     reviews = [
-        (_Reviewer(catalog, project, machine, request, entries, group, allowed).run(), group)
+        (reviewer(entries, group, allowed).run(), group)
         for entries, group in _variants(project.entries, machine.platform, pythons)
         if forced or not tried or tried in group
     ]
@@ -115,27 +115,32 @@ def review(catalog: Catalog, project: Project, machine: Machine, request: Projec
 @dataclass(frozen=True)
 class _Reviewer:
     catalog: Catalog
+    spec: Spec
     project: Project
     machine: Machine
-    request: ProjectRequest
+    python: Version | None
+    is_complete: bool
+    is_trial: bool
     entries: list[Entry]
     pythons: list[Version]  # those for which these are the entries
     allowed_pythons: list[Version]
 
     def run(self) -> Review:
+        if self.spec.frameworks and not self._frameworks:
+            name, why = self.spec.frameworks[0].recipes[0].name, "the packages require it"
+            return replace(self, spec=replace(self.spec, recipe=name, why_recipe=why)).run()
         rewrite = Rewrite(list(self.entries), [*self.project.findings])
         report_reading(rewrite, self.project)
-        report_settings(rewrite, self.project, self.request.channels)
+        report_settings(rewrite, self.project, self.spec.channels)
         make_portable(rewrite, self.project, self.machine.platform)
         rewrite_hints(rewrite, self.project)
         requested, compiles = [*rewrite.entries], why_it_compiles(self.project, rewrite.entries)
         if not self._frameworks:
-            obstacles = [self._no_framework()]
-            return Review(requested=requested, obstacles=obstacles, changes=rewrite.findings)
+            return self._without_framework(rewrite)
 
-        required, chooser, recipe = self._frameworks[0], self._chooser, self.request.recipe
+        required, chooser, recipe = self._frameworks[0], self._chooser, self.spec.recipe
         decision = (
-            chooser.from_name(recipe, self.request.why_recipe) if recipe else chooser.from_file()
+            chooser.from_name(recipe, self.spec.why_recipe) if recipe else chooser.from_file()
         )
         result = Review(
             framework=required.framework,
@@ -157,7 +162,7 @@ class _Reviewer:
             is_undecided = obstacles[0].code == "version-ambiguous"
             return result if is_undecided else self._with_way_out(result)
 
-        forced = self.request.stack.python is not None
+        forced = self.spec.stack.python is not None
         compatibility.rewrite_python(rewrite, stack, self.allowed_pythons, forced)
         for release in stack.releases:
             compatibility.apply_caps(rewrite, release)
@@ -178,7 +183,7 @@ class _Reviewer:
     @property
     def _companions(self) -> frozenset[str]:
         listed = compatibility.companions_among(self.catalog, self.entries)
-        return listed | self.request.stack.companions
+        return listed | self.spec.stack.companions
 
     def _clues(self, required: FrameworkRequirement) -> Clues:
         return Clues(
@@ -187,7 +192,7 @@ class _Reviewer:
             required=required,
             entries=self.entries,
             pythons=self.pythons,
-            history=self.request.history,
+            history=self.spec.history,
         )
 
     @functools.cached_property
@@ -195,7 +200,7 @@ class _Reviewer:
         return ReleaseChooser(
             catalog=self.catalog,
             machine=self.machine,
-            request=replace(self.request.stack, companions=self._companions),
+            request=replace(self.spec.stack, companions=self._companions),
             clues=self._clues(self._frameworks[0]),
             accepts=lambda recipe: bool(self._trial(recipe)),
             shares=self._shares if self._others else None,
@@ -210,7 +215,7 @@ class _Reviewer:
     def _shares(self, recipe: Recipe) -> bool:
         """Return whether the frameworks that have a say in the main release fit beside this one."""
         # Where the project's time is known, only its code can give a reason to leave it.
-        is_dated = bool(self.request.history.known_time)
+        is_dated = bool(self.spec.history.known_time)
         mute = {
             other.name
             for other in self._others
@@ -221,12 +226,18 @@ class _Reviewer:
 
     def _trial(self, recipe: Recipe, moving: Sequence[OtherFramework] = ()) -> Stack | None:
         """Return the stack that `create` would take with that recipe, if these others may move."""
-        named = {choice.framework.name for choice in self.request.further}
+        named = {choice.framework.name for choice in self.spec.frameworks}
         moved = (other.moved_choice(recipe.release) for other in moving if other.name not in named)
-        further = [*self.request.further, *filter(None, moved)]
-        trial = replace(self.request, recipe=recipe.name, further=further, is_trial=True)
+        further = (*self.spec.frameworks, *filter(None, moved))
         try:
-            result = review(self.catalog, self.project, self.machine, trial)
+            result = review(
+                self.catalog,
+                replace(self.spec, recipe=recipe.name, frameworks=further),
+                self.machine,
+                python=self.python,
+                is_complete=self.is_complete,
+                is_trial=True,
+            )
         except UsageError:
             return None
         return None if result.obstacles else result.stack
@@ -255,7 +266,7 @@ class _Reviewer:
 
     def _with_way_out(self, result: Review) -> Review:
         """Add to each obstacle a command that is itself accepted for this machine."""
-        if self.request.is_trial:
+        if self.is_trial:
             return result
         wanted, stack = result.version or Version("0"), result.stack
         accepted = (way for way in self._ways_out(result, wanted) if way[1])
@@ -278,30 +289,40 @@ class _Reviewer:
         ):
             return result
         # A recipe on the command line is the user's own choice, as any porting is.
-        if self.request.recipe and not (stack and nearest == stack.recipe):
+        if self.spec.recipe and not (stack and nearest == stack.recipe):
             return result
         return replace(result, nearest=nearest, nearest_others=moved)
 
     @functools.cached_property
     def _frameworks(self) -> list[FrameworkRequirement]:
         required = framework_requirements(self.entries, self.project.code)
-        implied = self.request.history.allowed_by_others
+        implied = self.spec.history.allowed_by_others
         required = required or framework_requirements(self.entries, self.project.code, implied)
         found = {requirement.framework: requirement for requirement in required}
-        if not self.request.recipe:
+        if not self.spec.recipe:
             return [*found.values()]
-        recipe = self.catalog.candidates(self.request.recipe, self.machine.platform)[0]
+        recipe = self.catalog.candidates(self.spec.recipe, self.machine.platform)[0]
         name = recipe.release.framework.name
         return [found.pop(name, FrameworkRequirement(name, ())), *found.values()]
 
-    def _no_framework(self) -> Finding:
-        example = next(iter(self.catalog.frameworks.values())).recipe
-        path = shlex.quote(self.project.path)
-        return Finding(
+    def _without_framework(self, rewrite: Rewrite) -> Review:
+        """Review a project that gets no CUDA. One that lists nothing at all is refused."""
+        example, path = next(iter(self.catalog.frameworks.values())).recipe, self.project.path
+        result = Review(requested=[*rewrite.entries], changes=rewrite.findings)
+        missing = Finding(
             code="framework-missing",
-            message=f"{self.project.path} names none of {self.catalog.titles('and')}.",
+            message=f"{path} names none of {self.catalog.titles('and')}.",
             evidence=", ".join(map(str, self.project.files)),
-            fix=f"Name the release, as in: envkit create {example}-gpu -f {path}",
+            fix=f"Name the release, as in: envkit create {example}-gpu -f {shlex.quote(path)}",
+        )
+        if not rewrite.entries:
+            return replace(result, obstacles=[missing])
+        stack = next(candidate_stacks(self.catalog, (), self.machine, self.spec.stack))
+        stack, forced = self._on_first_python(stack), self.spec.stack.python is not None
+        compatibility.rewrite_python(rewrite, stack, self.allowed_pythons, forced)
+        changes = [replace(missing, severity="warning"), *rewrite.findings]
+        return replace(
+            result, stack=stack, entries=rewrite.entries, left_out=rewrite.left_out, changes=changes
         )
 
     def _cuda(self, required: FrameworkRequirement, decision: Decision) -> Version | None:
@@ -347,8 +368,8 @@ class _Reviewer:
 
     def _choices(self, main: Recipe, moving: Sequence[OtherFramework] = ()) -> list[Choice]:
         """Return what would do for each framework of the stack, the main one first."""
-        further = {choice.framework.name: choice for choice in self.request.further}
-        for other in () if self.request.is_complete else self._others:
+        further = {choice.framework.name: choice for choice in self.spec.frameworks}
+        for other in () if self.is_complete else self._others:
             choose = other.moved_choice if other in moving else other.choice
             if (given := further.get(other.name)) and given.is_optional:
                 # It was found in a lock, and the GPU is no reason to leave its pin unasked.
@@ -363,10 +384,10 @@ class _Reviewer:
         required = self._frameworks[0]
         suggested = self.project.suggested_cuda if recipe.release.framework.pins_its_cuda else None
         request = replace(
-            self.request.stack,
+            self.spec.stack,
             preferred_cuda=self._asked_cuda(required) or required.tagged_major or suggested,
             companions=self._companions,
-            compilers=self.request.stack.compilers or compiles,
+            compilers=self.spec.stack.compilers or compiles,
         )
         choices = self._choices(recipe)
         stack = next(candidate_stacks(self.catalog, choices, self.machine, request))
@@ -382,8 +403,8 @@ class _Reviewer:
         request = stack.request
         if request.python or not stack.pythons:
             return stack
-        history, wishes = self.request.history, (self.request.python, self.project.suggested_python)
-        cutoff = project_cutoff(self.catalog, stack.release, history)
+        history, wishes = self.spec.history, (self.python, self.project.suggested_python)
+        cutoff = project_cutoff(self.catalog, next(iter(stack.releases), None), history)
         python = first_python(stack, self.pythons, wishes, cutoff.day if cutoff else None)
         if python == stack.python:
             return stack

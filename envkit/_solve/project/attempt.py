@@ -36,7 +36,7 @@ _PATIENCE_WITH_CONDA = 2  # failed solves
 
 
 @dataclass(frozen=True, kw_only=True)
-class Solution:
+class RelaxedProject:
     """A project's lock, with the option that was taken for each requirement."""
 
     plan: Plan
@@ -72,7 +72,7 @@ class Attempt:
         python = with_latest_patch(stack.python)
         self._has_uv = python >= OLDEST_UV_PYTHON
         self._wheels = wheels
-        self._channels = solver.channels(stack.release.platform, python)
+        self._channels = solver.channels(stack.machine.platform, python)
         if base.conda:
             conda = [entry for entry in entries if entry.source == "conda"]
             self._channels.look_up(str(form) for entry in conda for form in conda_forms(entry))
@@ -119,7 +119,7 @@ class Attempt:
         }
         return frozenset(named & self._wheels.without_wheels)
 
-    def run(self, additions: Sequence[Addition]) -> Solution:
+    def run(self, additions: Sequence[Addition]) -> RelaxedProject:
         """Relax pins until there is a lock, pip's first, since uv answers far sooner than conda."""
         while True:
             resolution = self._resolve_pip()
@@ -138,7 +138,7 @@ class Attempt:
                 avoid_clashes(self._candidates, self.plan, lock)
                 or self._add_missing(additions, (*lock.conda, *lock.pip))
             ):
-                return Solution(
+                return RelaxedProject(
                     plan=_dated(request.plan, policy),
                     lock=lock,
                     candidates=self._candidates,

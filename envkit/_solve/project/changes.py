@@ -1,44 +1,101 @@
-"""What a solve changed in a project, and why."""
+"""A project's solution, with what the solve changed in the project and why."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from envkit._base.findings import Finding, Severity
 from envkit._base.versions import parse_version, without_local
+from envkit._model.catalog import bundled_catalog
 from envkit._model.packages import Lock
-from envkit._model.project import Entry, finding
-from envkit._model.spec import Cutoff
-from envkit._plan.project.losses import locked_version
-from envkit._solve.project.attempt import Solution
+from envkit._model.project import Entry, finding, merge_findings
+from envkit._model.solution import Solution
+from envkit._model.spec import Cutoff, Spec
+from envkit._model.stack import Stack
+from envkit._plan.packages import solution_of
+from envkit._plan.project.losses import locked_version, lost_pins
+from envkit._plan.project.review import Review
+from envkit._solve.project.attempt import RelaxedProject
 from envkit._solve.project.candidates import Candidates
 
 _ADDED = "{} is added, as the code imports it and no file lists it."
 _LIST_IT = "To choose its version, list it in the project's requirements."
 
 
-def describe_changes(solution: Solution, cutoff: Cutoff | None) -> list[Finding]:
+def project_solution(
+    spec: Spec, review: Review, relaxed: RelaxedProject, cutoff: Cutoff | None
+) -> Solution:
+    """Return the solution of a project, whose spec then lists the requirements that were taken."""
+    assert spec.project
+    lock, entries = relaxed.lock, [choice.entry for choice in relaxed.candidates]
+    plan = replace(relaxed.plan, stack=_as_locked(relaxed.plan.stack, lock))
+    if spec.project.package:
+        lock = lock.updated_by(Lock(platform=lock.platform, pip=(spec.project.package,)))
+    # The file's errors have been corrected in this environment, so they are only warnings.
+    corrected = (
+        replace(change, severity="warning") if change.severity == "error" else change
+        for change in review.changes
+    )
+    dropped = [choice.entry for choice in relaxed.candidates if not choice.current]
+    # A plan has CuPy's build for its CUDA in place of `cupy`, which suits any later stack too.
+    companions = filter(
+        None, map(bundled_catalog().companion_named, sorted(plan.stack.request.companions))
+    )
+    generic = (companion.name for companion in companions if companion.distributions)
+    packages = replace(plan.extras, pip=(*generic, *plan.extras.pip))
+    return replace(
+        solution_of(replace(spec, packages=packages), plan, lock),
+        changes=merge_findings([*corrected, *_describe_changes(relaxed, cutoff)]),
+        lost_pins=lost_pins(review.requested, [*review.left_out, *dropped], plan.stack, lock),
+        hinted={
+            entry.key: entry.place.path
+            for entry in (*review.requested, *entries)
+            if entry.origin in ("readme", "import") and not entry.is_constraint
+        },
+    )
+
+
+def _as_locked(stack: Stack, lock: Lock) -> Stack:
+    """Return the stack with the project's own CUDA and cuDNN, where those were kept."""
+    planned = stack
+    toolkit = parse_version(lock.version_of("cudatoolkit"))
+    if stack.toolkit and toolkit and stack.source == "conda":
+        stack = replace(stack, toolkit=stack.toolkit.at(toolkit))
+    if stack.toolkit and stack.cudnn:
+        wheel = stack.toolkit.wheel_name("cudnn")
+        name = "cudnn" if stack.cudnn.source == "conda" else wheel
+        if cudnn := parse_version(lock.version_of(name)):
+            stack = replace(stack, cudnn=stack.cudnn.at(cudnn))
+    differs = {
+        "CUDA": stack.toolkit != planned.toolkit,
+        "cuDNN": stack.cudnn_version != planned.cudnn_version,
+    }
+    return replace(stack, user_pinned=frozenset(filter(differs.get, differs)))
+
+
+def _describe_changes(relaxed: RelaxedProject, cutoff: Cutoff | None) -> list[Finding]:
     """Return findings for the pins that were lost or moved, and for the cutoff that applied."""
     changes = [
-        _describe_loss(choice, solution.lock)
-        for choice in solution.candidates
-        if _is_lost(choice, solution.lock)
+        _describe_loss(choice, relaxed.lock)
+        for choice in relaxed.candidates
+        if _is_lost(choice, relaxed.lock)
     ]
     kept: dict[str, list[Entry]] = defaultdict(list)
-    for choice in solution.candidates:
+    for choice in relaxed.candidates:
         if (
             choice.current
-            and not _is_lost(choice, solution.lock)
+            and not _is_lost(choice, relaxed.lock)
             and (how := _describe_move(choice))
         ):
             kept[how].append(choice.entry)
     changes += [finding("project-changed", "info", how, entries) for how, entries in kept.items()]
-    added = [choice.current for choice in solution.candidates if choice.current]
+    added = [choice.current for choice in relaxed.candidates if choice.current]
     changes += [
         finding("project-changed", "warning", _ADDED.format(entry.name), [entry], _LIST_IT)
         for entry in added
         if entry.origin == "import"
     ]
-    return [*changes, *_describe_cutoff(solution, cutoff)]
+    return [*changes, *_describe_cutoff(relaxed, cutoff)]
 
 
 def _is_lost(choice: Candidates, lock: Lock) -> bool:
@@ -94,22 +151,22 @@ def _describe_move(choice: Candidates) -> str | None:
     return None
 
 
-def _describe_cutoff(solution: Solution, cutoff: Cutoff | None) -> Iterator[Finding]:
+def _describe_cutoff(relaxed: RelaxedProject, cutoff: Cutoff | None) -> Iterator[Finding]:
     if cutoff is None:
         return
     only_caps = "so only envkit's caps and the recipe's date hold them back"
-    if solution.lock.left_to_pip:
+    if relaxed.lock.left_to_pip:
         message = f"pip cannot resolve as of {cutoff.day} on this Python."
         yield finding("project-changed", "warning", f"Packages are today's: {message}", ())
-    elif solution.day is None:
+    elif relaxed.day is None:
         message = (
             f"Packages are not as of {cutoff.day}: the index gives no upload times, {only_caps}."
         )
         yield finding("project-changed", "warning", message, ())
-    elif solution.day == cutoff.day:
+    elif relaxed.day == cutoff.day:
         message = f"Unpinned packages are as of {cutoff.day}, {cutoff.reason}."
         yield finding("project-changed", "info", message, (), "`--as-of DATE` sets another day.")
-    elif (later := cutoff.fallback) and solution.day == later.day:
+    elif (later := cutoff.fallback) and relaxed.day == later.day:
         message = (
             f"Unpinned packages are as of {later.day}, {later.reason}, since the pins cannot be "
             f"met as of {cutoff.day}, {cutoff.reason}."
@@ -117,10 +174,10 @@ def _describe_cutoff(solution: Solution, cutoff: Cutoff | None) -> Iterator[Find
         yield finding("project-changed", "info", message, ())
     else:
         message = (
-            f"Unpinned packages are as of {solution.day}, the first day on which the pins can be "
+            f"Unpinned packages are as of {relaxed.day}, the first day on which the pins can be "
             f"met, and not as of {cutoff.day}, {cutoff.reason}."
         )
         yield finding("project-changed", "info", message, ())
-    if solution.undated:
-        message = f"The index gives no upload times for {', '.join(solution.undated)}, {only_caps}."
+    if relaxed.undated:
+        message = f"The index gives no upload times for {', '.join(relaxed.undated)}, {only_caps}."
         yield finding("project-changed", "warning", message, ())

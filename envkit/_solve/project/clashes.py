@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from envkit._model.environment import Plan
+from envkit._model.graph import closure
 from envkit._model.modules import known_modules
 from envkit._model.package_names import INSTALLERS, framework_named
 from envkit._model.packages import Lock, PipPackage, name_of, pip_name
@@ -33,7 +34,7 @@ def avoid_clashes(candidates: Sequence[Candidates], plan: Plan, lock: Lock) -> b
         name = name_of(choice.entry.name)
         if not choice.is_from_conda or name in {"python", *INSTALLERS}:
             continue
-        found = _closure(name, needs) & clashing
+        found = closure([name], needs) & clashing
         # With no other source, pip's copy on top of conda's is better than no package.
         if found and any(option and option.source == "pip" for option in choice.remaining):
             reason = f"conda's build would bring a second copy of {min(found)}."
@@ -57,12 +58,3 @@ def matching_pins(candidates: Sequence[Candidates], packages: Sequence[PipPackag
             version = min(versions[name] for name in pinned.intersection(present) or present)
             pins |= {f"{name}=={version}" for name in present}
     return pins
-
-
-def _closure(name: str, needs: dict[str, set[str]]) -> set[str]:
-    found, waiting = set(), [name]
-    while waiting:
-        if (current := waiting.pop()) not in found:
-            found.add(current)
-            waiting += needs.get(current, ())
-    return found

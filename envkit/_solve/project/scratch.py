@@ -60,7 +60,7 @@ class ScratchPythons:
 
     def _build(self, package: PipPackage, python: Version) -> bool:
         settings = self._solver.settings
-        if not package.sdist or self._stack.release.platform != host_platform():
+        if not package.sdist or self._stack.machine.platform != host_platform():
             return False
         size = package.size or fetch_file(package.sdist, set(), settings).stat().st_size
         if size > MAX_SOURCE_BYTES or not (interpreter := self.interpreter(python)):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 
 from packaging.version import Version
@@ -12,9 +13,15 @@ from envkit._base.errors import EnvkitError
 from envkit._base.settings.settings import Settings
 from envkit._base.versions import parse_version, with_latest_patch, without_local
 from envkit._model.catalog import bundled_catalog
-from envkit._model.package_names import INSTALLERS, framework_of
+from envkit._model.package_names import INSTALLERS, framework_of, framework_required_by
 from envkit._model.project import Entry
+from envkit._model.spec import History, Spec
+from envkit._model.stack import OLDEST_PYTHON, common_pythons
+from envkit._plan.project.code import additions
 from envkit._plan.project.extensions import is_known_extension
+from envkit._plan.project.python import python_of_the_time
+from envkit._plan.project.review import Review
+from envkit._plan.stack import NEWEST_DEFAULT_PYTHON
 from envkit._solve.engines.uv import Policy
 from envkit._solve.index.client import Client
 from envkit._solve.index.pages import Index
@@ -22,7 +29,38 @@ from envkit._solve.request import Request, Specs
 from envkit._solve.solver import Solver
 
 
-def newest_pin(entries: Sequence[Entry], platform: str, settings: Settings) -> date | None:
+def surveyed_history(spec: Spec, result: Review, platform: str, solver: Solver) -> History:
+    """Add the time of the pins where Git gives none, and what other packages allow."""
+    assert spec.project
+    history, entries, known = spec.history, [*result.requested], spec.history.known_time
+    if not known and any(entry.specifier and not framework_of(entry) for entry in entries):
+        solver.progress.say("Dating the project by its pins...")
+        history = replace(history, newest_pin=_newest_pin(entries, platform, solver.settings))
+    day = known.day if known else max(filter(None, (history.newest_pin, result.day)), default=None)
+    if result.stack and result.framework:
+        python = result.stack.python
+        imported = (addition.entry for addition in additions(spec.project.code, result.frameworks))
+        entries += filter(framework_required_by, imported)
+        entries = [entry for entry in entries if entry.specifier or framework_required_by(entry)]
+    else:
+        usable = [
+            python
+            for python in common_pythons(())
+            if OLDEST_PYTHON < python <= NEWEST_DEFAULT_PYTHON
+        ]
+        python = python_of_the_time(usable, day)
+    together = [
+        choice.framework.name for choice in result.choices if not choice.framework.auxiliary
+    ]
+    together = together if together[1:] else []
+    if not together and all(framework_of(entry) or entry.source == "conda" for entry in entries):
+        return history
+    solver.progress.say("Asking which framework the project's packages require...")
+    found = _frameworks_required_by(entries, together, platform, python, day, solver)
+    return replace(history, allowed_by_others=found)
+
+
+def _newest_pin(entries: Sequence[Entry], platform: str, settings: Settings) -> date | None:
     """Return the day by which every pin could be met. The project cannot be older than that."""
     pins = [entry for entry in _from_index(entries) if entry.specifier]
     if settings.offline or settings.pip.no_index or not pins:
@@ -48,7 +86,7 @@ def newest_pin(entries: Sequence[Entry], platform: str, settings: Settings) -> d
     return None
 
 
-def frameworks_required_by(
+def _frameworks_required_by(
     entries: Sequence[Entry],
     together: Sequence[str],
     platform: str,

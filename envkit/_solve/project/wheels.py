@@ -155,7 +155,7 @@ class Wheels:
         """Return the policy for a day. Only what they need follows frameworks that are newer."""
         plan = request.plan
         policy = Policy(exclude_newer=day, exempt=cutoff_exemptions(plan))
-        released = max(release.released for release in plan.stack.releases)
+        released = max((release.released for release in plan.stack.releases), default=day)
         if released <= day:
             return policy
         policy = replace(policy, later_day=released)
@@ -222,5 +222,5 @@ class Wheels:
 
 def cutoff_exemptions(plan: Plan) -> frozenset[str]:
     """Return the packages that envkit chose, which may be newer than the project."""
-    chosen = {pin.name for pin in plan.pip} - {plan.stack.release.build.dist}
+    chosen = {pin.name for pin in plan.pip} - {main.build.dist for main in plan.stack.releases[:1]}
     return frozenset({*INSTALLERS, *chosen, *(cap.name for cap in plan.caps if "==" in cap.spec)})

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._base.findings import Finding, Severity
+from envkit._base.remedies import Require
 from envkit._base.versions import agree, cuda_from_local, without_local
 from envkit._diagnose.doctor.examination import Examination, fix_command, pip_command
 from envkit._inspect.binaries import read_elf
@@ -44,7 +45,17 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
             fix=fix_command(examination)
             if found.suitable
             else f"Use another release of the framework, or do without it: {remove}",
+            remedy=_replacement(found),
         )
+
+
+def _replacement(found: Mismatch) -> Require | None:
+    if not (found.suitable and found.package.is_replaceable):
+        return None
+    # CuPy's builds have different names and the same files, so the old one has to go.
+    old = None if found.suitable.dist == found.package.name else found.package.name
+    reason = f"it must suit {found.leader or 'the CUDA in use'}"
+    return Require(found.suitable.requirement, reason, replaces=old)
 
 
 def mismatches(catalog: Catalog, examination: Examination) -> list[Mismatch]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from envkit._base.findings import Code, Finding, Severity
-from envkit._diagnose.doctor.examination import Examination, Runtime, Tool, fix_command
+from envkit._diagnose.doctor.examination import Examination, Runtime, Tool, fix_command, needed
 from envkit._diagnose.doctor.providers import machine_for, packages_providing, stack_for
 from envkit._diagnose.doctor.xla import LIBDEVICE, ptxas_name
 from envkit._inspect.frameworks import toolkit_for
@@ -14,10 +14,10 @@ from envkit._model.catalog import Catalog
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     for runtime in examination.runtimes:
-        yield from tool_findings(catalog, examination, runtime)
+        yield from _tool_findings(catalog, examination, runtime)
 
 
-def tool_findings(
+def _tool_findings(
     catalog: Catalog, examination: Examination, runtime: Runtime
 ) -> Iterator[Finding]:
     """Yield what is wrong with one framework's libdevice and ptxas."""
@@ -37,6 +37,7 @@ def tool_findings(
                 message=message,
                 evidence=_evidence(runtime, name, tool),
                 fix=_fix(catalog, examination, runtime, name),
+                remedy=needed(runtime, [name]),
             )
     if problem := _old_ptxas(catalog, examination, runtime):
         yield Finding(
@@ -45,6 +46,7 @@ def tool_findings(
             message=problem[1],
             evidence=_evidence(runtime, ptxas, runtime.ptxas),
             fix=_fix(catalog, examination, runtime, ptxas),
+            remedy=needed(runtime, [ptxas]),
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -11,6 +11,7 @@ from packaging.version import Version
 from envkit._base.files import local_path
 from envkit._base.findings import Finding
 from envkit._base.prefix import CUDA_HOME, NVCC
+from envkit._base.remedies import AddCompilers, Rebuild
 from envkit._diagnose.doctor.examination import Examination, fix_command, pip_command
 from envkit._inspect.environment import InstalledPackage
 from envkit._inspect.extensions import (
@@ -33,47 +34,29 @@ from envkit._plan.compilers import NoCompilers, choose_compilers, nvcc_suits
 from envkit._plan.stack import toolkit_at
 
 
-@dataclass(frozen=True)
-class StaleExtension:
-    """An extension that was built for another PyTorch, CUDA or GPU."""
-
-    package: InstalledPackage
-    reason: str
-    evidence: str
-    source: PipPackage | None  # None where it is not known, or is gone
-
-
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
-    for stale in stale_extensions(catalog, examination):
-        yield Finding(
-            code="extension-abi-mismatch",
-            message=stale.reason,
-            evidence=stale.evidence,
-            fix=_how_to_rebuild(catalog, examination, stale),
-        )
-    if examination.manifest and examination.manifest.has_compilers:
-        yield from _nvcc_findings(catalog, examination)
-
-
-def stale_extensions(catalog: Catalog, examination: Examination) -> list[StaleExtension]:
-    """Return the environment's extensions that cannot work, going by their files alone."""
+    """Find the extensions that cannot work, going by their files alone, and a missing nvcc."""
     on_gpu = (runtime.installed for runtime in examination.runtimes)
     frameworks = (*on_gpu, *examination.cpu_frameworks)
     torch = next((framework for framework in frameworks if framework.package.name == "torch"), None)
-    found = []
     for package in examination.environment.packages.values() if torch else ():
         assert torch
         if catalog.companion_named(package.name):
             continue  # which is to be replaced, and not compiled
-        origin = PipPackage(name=package.name, version=package.version.public)
-        origin = with_origin(origin, package.metadata)
+        origin = _origin(package)
         binaries = extension_binaries(package, local_path(origin.url) if origin.editable else None)
         if fault := next(_faults(examination, torch, binaries), None) if binaries else None:
-            reason, evidence = fault
-            found.append(
-                StaleExtension(package, f"{package} {reason}.", evidence, _source(package, origin))
+            source, obstacle = source_of(package), _why_no_compilers(catalog, examination)
+            reason, evidence = f"{package} {fault[0]}", fault[1]
+            yield Finding(
+                code="extension-abi-mismatch",
+                message=f"{reason}.",
+                evidence=evidence,
+                fix=_how_to_rebuild(examination, source, obstacle),
+                remedy=Rebuild(package.name, reason) if source and not obstacle else None,
             )
-    return found
+    if examination.manifest and examination.manifest.has_compilers:
+        yield from _nvcc_findings(catalog, examination)
 
 
 def _faults(
@@ -100,9 +83,15 @@ def _targets(kernels: Kernels) -> str:
     return ", ".join([*(f"code for {code}" for code in kernels.machine_code), *ptx])
 
 
-def _source(package: InstalledPackage, origin: PipPackage) -> PipPackage | None:
+def _origin(package: InstalledPackage) -> PipPackage:
+    return with_origin(
+        PipPackage(name=package.name, version=package.version.public), package.metadata
+    )
+
+
+def source_of(package: InstalledPackage) -> PipPackage | None:
     """Return where an extension can be built from. Its name on an index may be a stranger's."""
-    origin = replace(origin, build_need="nvcc")
+    origin = replace(_origin(package), build_need="nvcc")
     if origin.url and not origin.filename.endswith(".whl"):
         path = local_path(origin.url)
         return origin if path is None or origin.url.startswith("git+") or path.exists() else None
@@ -114,13 +103,14 @@ def _source(package: InstalledPackage, origin: PipPackage) -> PipPackage | None:
     return None
 
 
-def _how_to_rebuild(catalog: Catalog, examination: Examination, stale: StaleExtension) -> str:
-    obstacle = why_no_compilers(catalog, examination)
-    if stale.source and not obstacle:
+def _how_to_rebuild(
+    examination: Examination, source: PipPackage | None, obstacle: NoCompilers | None
+) -> str:
+    if source and not obstacle:
         return fix_command(examination)
-    target = (stale.source.url or stale.source.requirement) if stale.source else "SOURCE"
+    target = (source.url or source.requirement) if source else "SOURCE"
     options = ("--no-build-isolation", "--no-cache-dir", "--no-deps", "--force-reinstall")
-    editable = ["-e"] if stale.source and stale.source.editable else []
+    editable = ["-e"] if source and source.editable else []
     pip = pip_command(examination, "install", *options, *editable, target)
     if obstacle:
         return f"{obstacle.message}\nWith an nvcc of the framework's CUDA in CUDA_HOME: {pip}"
@@ -155,7 +145,7 @@ def _if_suitable(nvcc: Path, examination: Examination) -> Version | None:
     return version if version and cuda and nvcc_suits(version, cuda) else None
 
 
-def why_no_compilers(catalog: Catalog, examination: Examination) -> NoCompilers | None:
+def _why_no_compilers(catalog: Catalog, examination: Examination) -> NoCompilers | None:
     """Return the reason, if the environment has no suitable compilers and `fix` can add none."""
     try:
         if not suitable_nvcc(examination):
@@ -172,13 +162,14 @@ def _nvcc_findings(catalog: Catalog, examination: Examination) -> Iterator[Findi
         stack = f"{runtime.installed.package} with CUDA {runtime.installed.cuda}"
         home = examination.activation.variables.get("CUDA_HOME")
         if not suitable_nvcc(examination):
-            obstacle = why_no_compilers(catalog, examination)
+            obstacle = _why_no_compilers(catalog, examination)
             yield Finding(
                 code="nvcc-missing",
                 severity="warning",
                 message=f"The environment is meant to compile, but has no nvcc that suits {stack}.",
                 evidence=str(prefix / NVCC),
                 fix=obstacle.next_step if obstacle else fix_command(examination),
+                remedy=None if obstacle else AddCompilers(),
             )
         elif (
             home

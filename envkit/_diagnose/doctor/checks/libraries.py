@@ -9,7 +9,7 @@ from envkit._base.prefix import SCRIPTS
 from envkit._base.text import text_or_empty
 from envkit._base.versions import minor_of
 from envkit._diagnose.doctor.activation import ENVKIT_HOOK
-from envkit._diagnose.doctor.examination import Examination, Library, Runtime, fix_command
+from envkit._diagnose.doctor.examination import Examination, Library, Runtime, fix_command, needed
 from envkit._diagnose.doctor.loader import BARE_DRIVER, LIBSTDCXX, ZLIBS
 from envkit._diagnose.doctor.providers import is_cudnn_too_old, packages_providing
 from envkit._inspect.libraries import is_cuda_library
@@ -36,6 +36,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
                     "wrong results.",
                     evidence=str(library.file),
                     fix=_fix(catalog, examination, runtime, [library.name]),
+                    remedy=needed(runtime, [library.name]),
                 )
         for library in unusable:
             if library.name.lower() in ZLIBS:
@@ -45,13 +46,15 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
                     f"{library.name}.",
                     evidence=_locations(runtime, [library])[0],
                     fix=_fix(catalog, examination, runtime, [library.name]),
+                    remedy=needed(runtime, [library.name]),
                 )
-        if (problem := cudnn_problem(catalog, runtime, examination.machine)) and runtime.cudnn:
+        if (problem := _cudnn_problem(catalog, runtime, examination.machine)) and runtime.cudnn:
             yield Finding(
                 code="cudnn-mismatch",
                 message=problem,
                 evidence=str(runtime.cudnn.file),
                 fix=_fix(catalog, examination, runtime, [runtime.cudnn.name]),
+                remedy=needed(runtime, [name for name in runtime.libraries if "cudnn" in name]),
             )
         if (bare := runtime.libraries.get(BARE_DRIVER)) and not _finds_driver(examination, bare):
             yield Finding(
@@ -68,6 +71,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
                 message=f"{dependent} needs {version}, which the libstdc++ that is loaded lacks.",
                 evidence=str(cxx.file),
                 fix=_fix(catalog, examination, runtime, [LIBSTDCXX]),
+                remedy=needed(runtime, [LIBSTDCXX]),
             )
 
 
@@ -78,7 +82,7 @@ def _finds_driver(examination: Examination, library: Library) -> bool:
     return library.is_usable
 
 
-def cudnn_problem(catalog: Catalog, runtime: Runtime, machine: Machine) -> str | None:
+def _cudnn_problem(catalog: Catalog, runtime: Runtime, machine: Machine) -> str | None:
     """Return why the cuDNN that would be loaded does not work, or None if it does."""
     release, cudnn = runtime.installed.release, runtime.cudnn
     if not (cudnn and cudnn.is_usable and cudnn.file and (version := cudnn.file.version)):
@@ -120,6 +124,7 @@ def _missing(
         message=message,
         evidence="\n".join(evidence),
         fix=_fix(catalog, examination, runtime, names),
+        remedy=needed(runtime, names),
     )
 
 

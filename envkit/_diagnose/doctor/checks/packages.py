@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from envkit._base.findings import IMPORT_CRITICAL_PACKAGES, Finding, Severity
+from envkit._base.remedies import HideUserSite, Require
 from envkit._base.versions import exceeded_bounds
 from envkit._diagnose.doctor.examination import Examination, fix_command
 from envkit._inspect.environment import InstalledPackage
@@ -25,19 +26,21 @@ class Limit:
 
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
-    broken = [*exceeded_limits(examination)]
+    broken = [*_exceeded_limits(examination)]
     for package, installed, limit in broken:
         lowest = min(exceeded_bounds(package.version, limit.requirement.specifier))
         is_fatal = package.name in IMPORT_CRITICAL_PACKAGES and (
             limit.is_known_to_break or package.version.major > lowest.major
         )
+        wanted = Require(f"{package.name}{limit.requirement.specifier}", limit.reason)
         yield Finding(
             code=IMPORT_CRITICAL_PACKAGES.get(package.name, "dependency-too-new"),
             severity="error" if is_fatal else "warning",
-            message=f"{installed.release} needs {package.name}{limit.requirement.specifier}, and "
-            f"this is {package.version}: {limit.reason}.",
+            message=f"{installed.release} needs {wanted.spec}, and this is {package.version}: "
+            f"{limit.reason}.",
             evidence=str(package.metadata),
             fix=fix_command(examination),
+            remedy=wanted if package.is_replaceable else _hiding(examination, package),
         )
     yield from _shadowing(examination, {package.name for package, _, _ in broken})
 
@@ -51,7 +54,7 @@ def limits_of(installed: InstalledFramework) -> list[Limit]:
     return limits
 
 
-def exceeded_limits(
+def _exceeded_limits(
     examination: Examination,
 ) -> Iterator[tuple[InstalledPackage, InstalledFramework, Limit]]:
     """Yield each package that is too new, with the framework and the limit that it exceeds."""
@@ -68,7 +71,16 @@ def exceeded_limits(
                 yield package, installed, limit
 
 
-def shadowing_packages(examination: Examination) -> list[InstalledPackage]:
+def _hiding(examination: Examination, package: InstalledPackage) -> HideUserSite | None:
+    """Return the remedy for an outside package, unless it would hide a framework's only copy."""
+    frameworks = (installed.package for installed in examination.frameworks)
+    is_needed = any(
+        found.site == "user" and found.name not in examination.shadowed for found in frameworks
+    )
+    return HideUserSite() if package.site == "user" and not is_needed else None
+
+
+def _shadowing_packages(examination: Examination) -> list[InstalledPackage]:
     """Return the outside packages that hide another version, or that are a framework."""
     frameworks = {installed.package.name for installed in examination.frameworks}
     return [
@@ -84,7 +96,7 @@ def shadowing_packages(examination: Examination) -> list[InstalledPackage]:
 def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
     critical = broken | {installed.package.name for installed in examination.frameworks}
     for site in ("user", "PYTHONPATH"):
-        found = [package for package in shadowing_packages(examination) if package.site == site]
+        found = [package for package in _shadowing_packages(examination) if package.site == site]
         if not found:
             continue
         found.sort(key=lambda package: package.name not in critical)
@@ -109,4 +121,5 @@ def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
             "environment's own.",
             evidence="\n".join(lines),
             fix=fix,
+            remedy=_hiding(examination, found[0]),
         )

@@ -1,24 +1,30 @@
-"""From a reviewed project to a lock, on the Python that keeps the most of it."""
+"""Solving a project's stack on the Python that keeps the most of the project."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
-from envkit._base.versions import parse_version
+from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
 from envkit._model.hashes import HashMismatch
-from envkit._model.packages import Lock
 from envkit._model.project import Project
-from envkit._model.spec import Cutoff
+from envkit._model.solution import Solution
+from envkit._model.spec import Cutoff, Spec
 from envkit._model.stack import Stack
+from envkit._model.target import Target
 from envkit._plan.project import code
+from envkit._plan.project.cutoff import project_cutoff
 from envkit._plan.project.review import Review
+from envkit._plan.stack import other_pythons
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON, SetupScriptError
-from envkit._solve.project.attempt import Attempt, NoBetter, Solution
+from envkit._solve.project.attempt import Attempt, NoBetter
+from envkit._solve.project.changes import project_solution
 from envkit._solve.project.scratch import ScratchPythons
+from envkit._solve.project.stacks import project_plan
 from envkit._solve.project.wheels import Answers, Wheels
 from envkit._solve.request import Request, Specs
 from envkit._solve.solver import Solver
@@ -27,16 +33,11 @@ from envkit._solve.solver import Solver
 Planner = Callable[[Version | None], tuple[Review, Plan]]
 
 
-@dataclass(frozen=True)
-class Revival:
-    """A project's solution, and the review that it was made from."""
-
-    review: Review
-    solution: Solution
-
-
-def revive(project: Project, planner: Planner, cutoff: Cutoff | None, solver: Solver) -> Revival:
+def solve_project(spec: Spec, target: Target, stack: Stack, solver: Solver) -> Solution:
     """Solve a project. Before a pin is moved, try every Python, and then a build from source."""
+    project, planner = spec.project, functools.partial(project_plan, spec, target, stack)
+    assert project
+    cutoff = project_cutoff(bundled_catalog(), next(iter(stack.releases), None), spec.history)
     default = planner(None)
     stack = default[1].stack
     frameworks = [release.framework.name for release in stack.releases]
@@ -54,9 +55,7 @@ def revive(project: Project, planner: Planner, cutoff: Cutoff | None, solver: So
         if buildable := attempt.sources_to_try():
             search.consider(review, attempt.plan, buildable)
             review, attempt = search.best()
-        solution = attempt.run(additions)
-    plan = replace(solution.plan, stack=_as_locked(solution.plan.stack, solution.lock))
-    return Revival(review, replace(solution, plan=plan))
+        return project_solution(spec, review, attempt.run(additions), cutoff)
 
 
 @dataclass
@@ -151,37 +150,12 @@ def _plans(
     """Yield the default review and plan, and then those for each Python with the same releases."""
     yield default
     stack = default[1].stack
-    for python in _other_pythons(pythons, stack):
+    for python in other_pythons(
+        stack, (python for python in pythons if python >= OLDEST_UV_PYTHON)
+    ):
         try:
             review, plan = planner(python)
         except EnvkitError:
             continue
         if plan.stack.name == stack.name and plan.stack.python != stack.python:
             yield review, plan
-
-
-def _other_pythons(offered: Iterable[Version], stack: Stack) -> list[Version]:
-    """Return the older Pythons, and then the newer ones, each with the nearest first."""
-    pythons = [python for python in offered if python >= OLDEST_UV_PYTHON]
-    if stack.request.venv:  # whose Python has to be on the machine
-        pythons = [python for python in pythons if python in stack.request.installed_pythons]
-    older = [python for python in reversed(pythons) if python < stack.python]
-    return [*older, *(python for python in pythons if python > stack.python)]
-
-
-def _as_locked(stack: Stack, lock: Lock) -> Stack:
-    """Return the stack with the project's own CUDA and cuDNN, where those were kept."""
-    planned = stack
-    toolkit = parse_version(lock.version_of("cudatoolkit"))
-    if stack.toolkit and toolkit and stack.source == "conda":
-        stack = replace(stack, toolkit=stack.toolkit.at(toolkit))
-    if stack.toolkit and stack.cudnn:
-        wheel = stack.toolkit.wheel_name("cudnn")
-        name = "cudnn" if stack.cudnn.source == "conda" else wheel
-        if cudnn := parse_version(lock.version_of(name)):
-            stack = replace(stack, cudnn=stack.cudnn.at(cudnn))
-    differs = {
-        "CUDA": stack.toolkit != planned.toolkit,
-        "cuDNN": stack.cudnn_version != planned.cudnn_version,
-    }
-    return replace(stack, user_pinned=frozenset(filter(differs.get, differs)))

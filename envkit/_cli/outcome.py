@@ -1,0 +1,101 @@
+"""What `create` and the change commands both say of a solution, and of the checks on it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from envkit._base.progress import counted
+from envkit._cli import output
+from envkit._cli.diagnose import verification_json
+from envkit._formats.pins import pins_file
+from envkit._model.solution import Solution
+from envkit._operations.flow import Build, Outcome
+
+_MOST_NAMED = 8
+
+
+def solution_rows(solution: Solution) -> list[tuple[str, str]]:
+    """Return the closing lines on the pins that a project has lost, and on its hashes."""
+    lost = {
+        "Moved": [f"{pin.requested} -> {pin.version}" for pin in solution.lost_pins if pin.version],
+        "Left out": [pin.requested for pin in solution.lost_pins if not pin.version],
+    }
+    return [
+        *((title, ", ".join(pins)) for title, pins in lost.items() if pins),
+        *_hash_rows(solution),
+    ]
+
+
+def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
+    """Return the closing lines on the builds and the imports."""
+    project, imports, parts = outcome.change.solution.folder, outcome.project_imports, []
+    if project and project.package:
+        state = "is installed, editable" if _has_project(outcome) else "is not installed"
+        parts.append(f"{project.package.name} {state}")
+    if imports.checked:
+        found = imports.checked - len(imports.failed)
+        parts.append(f"{found} of the {imports.checked} modules and names that it imports exist")
+    rows = {
+        "Extensions": ", ".join(
+            f"{build.package.name} ({build.status})" for build in extension_builds(outcome)
+        ),
+        "Imports": str(outcome.imports) if outcome.change.packages else "",
+        "Project": "; ".join(parts),
+    }
+    return [(title, text) for title, text in rows.items() if text]
+
+
+def extension_builds(outcome: Outcome) -> list[Build]:
+    return [build for build in outcome.builds if build.package.build_need]
+
+
+def outcome_json(outcome: Outcome, *, dry_run: bool) -> dict[str, Any]:
+    """Return the keys that every command has which locks and realizes."""
+    prefix, solution, hashes = outcome.change.prefix, outcome.change.solution, None
+    if solution.spec.hash_pins:
+        from envkit._plan.project.hashes import hash_outcome  # slow to import
+
+        hashes = asdict(hash_outcome(solution))
+    return {
+        "prefix": str(prefix),
+        "pins": str(pins_file(prefix, solution.lock)),
+        "dry_run": dry_run,
+        "lost_pins": [*map(asdict, solution.lost_pins)],
+        "hashes": hashes,
+        "findings": output.findings_json(outcome.findings),
+    }
+
+
+def checks_json(outcome: Outcome) -> dict[str, Any]:
+    imports, project = outcome.imports, outcome.project_imports
+    return {
+        "checked": outcome.checked,
+        "imports": {"checked": len(imports.checked), "failed": imports.failed},
+        "project": outcome.change.solution.folder
+        and {
+            "installed": _has_project(outcome),
+            "checked": project.checked,
+            "failed": project.failed,
+        },
+        "verify": outcome.verification and verification_json(outcome.verification),
+    }
+
+
+def _has_project(outcome: Outcome) -> bool:
+    return any(package.is_project for package in outcome.change.solution.lock.pip)
+
+
+def _hash_rows(solution: Solution) -> list[tuple[str, str]]:
+    if not solution.spec.hash_pins:
+        return []
+    from envkit._plan.project.hashes import hash_outcome  # slow to import
+
+    hashes = hash_outcome(solution)
+    text = f"the project's are enforced for {counted(len(hashes.enforced), 'package')}"
+    if unpinned := hashes.unpinned:
+        names = ", ".join(unpinned) if len(unpinned) <= _MOST_NAMED else f"{len(unpinned)} others"
+        text += f"; it pins none for {names}"
+    lapsed = (
+        ("", f"the hash of {pin.requested} no longer applies: {pin.instead}")
+        for pin in hashes.lapsed
+    )
+    return [("Hashes", text), *lapsed]

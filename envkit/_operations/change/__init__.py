@@ -1,1 +1,0 @@
-"""`install`, `uninstall`, `update` and `sync`: changing an environment that is in use."""

@@ -1,0 +1,259 @@
+"""What every command does once it has locked: realize the change, build, and check."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from envkit._base.errors import EnvkitError
+from envkit._base.findings import Finding, has_errors, remedies_in
+from envkit._inspect.environment import inspect
+from envkit._inspect.machine import detect_machine
+from envkit._install.all_or_nothing import all_or_nothing
+from envkit._install.bytecode import provide_bytecode
+from envkit._install.change import Change
+from envkit._install.journal import Journal
+from envkit._install.realize import Realized, realize
+from envkit._install.smoke_test import SmokeTestError, smoke_test
+from envkit._model.packages import Extras, Lock, PipPackage, keys_of
+from envkit._model.solution import Solution
+from envkit._model.spec import Spec
+from envkit._model.target import Target
+from envkit._operations.verify.imports import check_imports, modules_to_import
+from envkit._operations.verify.result import ImportCheck, ProjectImports, Verification
+from envkit._plan.edit import remedied
+from envkit._solve.lock import lock
+from envkit._solve.solver import Solver
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checks:
+    """Which checks to run on an environment."""
+
+    imports: bool = True
+    gpu: bool = True
+    time_limit: float | None = None  # for each import, and for the GPU
+
+
+@dataclass(frozen=True)
+class Build:
+    """What became of an extension, or of the project itself."""
+
+    package: PipPackage
+    status: Literal["built", "cached", "failed"]
+    log: Path | None = None
+    findings: Sequence[Finding] = ()
+
+
+@dataclass
+class Outcome:
+    """A change, whether it was made, and the checks that ran on it."""
+
+    change: Change
+    changed: bool = False
+    was_taken_back: bool = False
+    checked: Sequence[str] = ()
+    builds: list[Build] = field(default_factory=list)
+    imports: ImportCheck = field(default_factory=ImportCheck)
+    project_imports: ProjectImports = field(default_factory=ProjectImports)
+    verification: Verification | None = None
+    kernel: str | None = None
+
+    @property
+    def build_failures(self) -> list[Finding]:
+        return [finding for build in self.builds for finding in build.findings]
+
+    @property
+    def findings(self) -> list[Finding]:
+        checks = *self.build_failures, *self.imports.findings, *self.project_imports.findings
+        return [*self.change.solution.changes, *checks]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every extension was built, and the packages and the project's needs import."""
+        return not (
+            self.build_failures or self.imports.failed or has_errors(self.project_imports.findings)
+        )
+
+    @property
+    def failed(self) -> bool:
+        return not self.is_whole or bool(self.verification and self.verification.failed)
+
+
+class Flow:
+    """Carries out a change step by step. The command decides which steps may be taken back."""
+
+    def __init__(self, change: Change, target: Target, solver: Solver, checks: Checks) -> None:
+        self.outcome = Outcome(change)
+        self._planned, self._target, self._solver, self._checks = change, target, solver, checks
+        self._prefix, self._progress = change.prefix, solver.progress
+        self._installed = change.solution
+
+    def install(self, journal: Journal | None) -> None:
+        """Install all that needs no build, and test a new stack. Bytecode is compiled meanwhile."""
+        change, compiling = self._planned, list[Future[None]]()
+        added, whole = change.difference.added, change.solution.lock
+        ready = whole.only(whole.by_key.keys() - {package.key for package in added.built_last})
+        first = replace(
+            change,
+            solution=replace(change.solution, lock=ready),
+            difference=replace(change.difference, added=added.without_extensions()),
+        )
+        with ThreadPoolExecutor() as pool:
+
+            def compile_bytecode(solution: Solution) -> None:
+                modules = [*self._modules(solution)] if change.packages else []
+                compiling.append(
+                    pool.submit(
+                        provide_bytecode, self._prefix, modules, self._solver.settings.cache
+                    )
+                )
+
+            realized = realize(first, journal, self._solver, self._target.search, compile_bytecode)
+            self._note(realized)
+            if change.is_new_stack and change.packages:
+                with self._progress.working("Checking, and compiling bytecode"):
+                    self.outcome.checked = self._smoke_test()
+                    wait(compiling)
+            compiling[0].result()
+
+    def build(self, packages: Iterable[PipPackage], journal: Journal | None = None) -> None:
+        """Build each, whatever became of the others. With no journal, each is whole by itself."""
+        for package in packages:
+            # These are slow to import.
+            from envkit._install.extensions import BuildFailed
+            from envkit._operations.builds import failure_findings
+
+            before = self._installed, self.outcome.change
+            try:
+                with (
+                    contextlib.nullcontext(journal)
+                    if journal
+                    else all_or_nothing(self._prefix) as steps
+                ):
+                    build = self._build(package, steps)
+            except EnvkitError as error:
+                self._progress.say(f"{package.name} could not be built.")
+                self._installed, self.outcome.change = before
+                findings = failure_findings(package, error, self._installed.stack.releases)
+                build = Build(
+                    package,
+                    "failed",
+                    error.log if isinstance(error, BuildFailed) else None,
+                    findings,
+                )
+            self.outcome.builds.append(build)
+
+    def check_imports(self) -> None:
+        """Import the frameworks, and each package that was asked for and may have been affected."""
+        if self._checks.imports and self._planned.packages:
+            with self._progress.working("Importing"):
+                modules = self._modules(self._installed)
+                self.outcome.imports = check_imports(
+                    self._prefix, self._installed, modules, self._checks.time_limit
+                )
+
+    def finish(self) -> Outcome:
+        """Run the checks that are no reason to take a change back: the project's, and the GPU's."""
+        solution, outcome, limit = self._installed, self.outcome, self._checks.time_limit
+        outcome.change = replace(outcome.change, solution=solution)
+        if self._checks.imports and solution.folder:
+            from envkit._operations.verify.project_imports import check_project_imports
+
+            with self._progress.working("Checking what the project imports"):
+                outcome.project_imports = check_project_imports(
+                    self._prefix, solution, solution.folder.code, limit
+                )
+        stack = solution.stack
+        can_try = stack.fit in ("native", "jit") and not stack.source_build
+        is_worth_it = (
+            can_try
+            and self._planned.moves_release
+            and stack.release.framework.name not in outcome.imports.failed
+        )
+        if self._checks.gpu and is_worth_it and detect_machine().gpus:
+            from envkit._operations.verify.verify import verify  # slow to import
+
+            outcome.verification = verify(self._prefix, limit, self._progress)
+        return outcome
+
+    def _build(self, package: PipPackage, journal: Journal) -> Build:
+        """Build a package. What it turns out to require is a remedy, so lock and realize again."""
+        from envkit._operations.builds import revealed_requirements  # slow to import
+
+        before = self._installed.lock
+        log = self._realize_more(Lock(platform=before.platform, pip=(package,)), journal)
+        [built] = [new for new in self._installed.lock.pip if new not in before.pip] or [package]
+        # The planned packages that are yet to be built are not lacking.
+        known = replace(
+            self._installed, lock=self._planned.solution.lock.updated_by(self._installed.lock)
+        )
+        if needs := revealed_requirements(known, [built], inspect(self._prefix)):
+            with self._solver.settings.cache.in_use():
+                solution = lock(remedied(known.spec, needs), self._target, self._solver, known)
+            late, change = solution.lock.without(known.lock), self.outcome.change
+            difference = replace(change.difference, added=change.difference.added.updated_by(late))
+            self.outcome.change = replace(change, difference=difference)
+            self._installed = replace(self._installed, spec=solution.spec)
+            self._realize_more(late.without_extensions(), journal)
+            for extension in late.built_last:
+                self._build(extension, journal)
+        return Build(built, "built" if log or package.is_project else "cached", log)
+
+    def _realize_more(self, added: Lock, journal: Journal) -> Path | None:
+        solution = replace(
+            self._installed, lock=self._installed.lock.updated_by(added.without_extensions())
+        )
+        realized = realize(
+            self._planned.step(solution, added), journal, self._solver, self._target.search
+        )
+        self._note(realized)
+        return realized.log
+
+    def _note(self, realized: Realized) -> None:
+        self._installed = realized.solution
+        self.outcome.changed |= realized.changed
+
+    def _smoke_test(self) -> list[str]:
+        try:
+            return smoke_test(self._prefix, self._installed.stack)
+        except SmokeTestError as error:
+            if self._installed.is_copy:  # which has its original's faults
+                self._progress.say(
+                    f"Like the environment that was exported, {error.reason}. Try `envkit fix`."
+                )
+                return []
+            if self._planned.current:
+                error.message = f"The change was taken back, since after it {error.reason}"
+            raise
+
+    def _modules(self, solution: Solution) -> dict[str, str]:
+        """A package may break when it changes, or when anything that it needs does."""
+        asked, current = keys_of(solution.spec.packages), self._planned.current
+        if current:
+            moved, before = (
+                self._planned.difference.added.by_key.keys(),
+                keys_of(current.solution.spec.packages),
+            )
+            asked = {
+                key: text
+                for key, text in asked.items()
+                if before.get(key) != text or not moved.isdisjoint(current.graph.closure([key]))
+            }
+            return modules_to_import(self._prefix, solution, Extras.of(asked))
+        return modules_to_import(self._prefix, solution, solution.spec.packages)
+
+
+def second_try(spec: Spec, outcome: Outcome, solver: Solver) -> Spec | None:
+    """Return the spec with the remedies for its failed imports, unless that has been tried."""
+    again = remedied(spec, remedies_in(outcome.imports.findings))
+    if spec.dates or not again.dates:
+        return None
+    names, days = " and ".join(again.dates), " and ".join(map(str, again.dates.values()))
+    solver.progress.say(
+        f"{names} did not import. Trying again with the dependencies of {days}, "
+        "the day of release..."
+    )
+    return again
