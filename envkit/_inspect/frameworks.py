@@ -16,6 +16,7 @@ from envkit._base.text import text_or_empty
 from envkit._base.versions import minor_of
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.libraries import read_library
+from envkit._inspect.versions import find_version
 from envkit._model.catalog import Catalog
 from envkit._model.platforms import DEFAULT_PLATFORM, library_file, platforms
 from envkit._model.releases import Build, PtxTarget, Release, Toolkit, stem_of
@@ -175,7 +176,7 @@ def _conda_cuda(environment: InstalledEnvironment, package: InstalledPackage) ->
 def _conda_cudnn(environment: InstalledEnvironment, package: InstalledPackage) -> Version | None:
     """Return the major of conda's cuDNN, whose minor conda's solver has already matched."""
     record = environment.conda.get("libcudnn") or environment.conda.get("cudnn")
-    return _find_version(r"(\d+)", record.version) if record and package.from_conda else None
+    return find_version(r"(\d+)", record.version) if record and package.from_conda else None
 
 
 def _tensorflow(package: InstalledPackage, packages: Mapping[str, InstalledPackage]) -> _BuildInfo:
@@ -193,9 +194,9 @@ def _tensorflow(package: InstalledPackage, packages: Mapping[str, InstalledPacka
         kernels = [("compute" if number == numbers[-1] else "sm", *number) for number in numbers]
     return _BuildInfo(
         is_gpu=is_cuda[1] == "True" if is_cuda else None,
-        cuda=_find_version(r"(?i)cuda_version\w*\W+(\d+\.\d+)", both)
-        or _find_version(r'TF_CUDA_VERSION "(\d+)"', header),
-        cudnn=_find_version(r"(?i)cudnn_version\w*\W+(?:64_)?(\d+)", both),
+        cuda=find_version(r"(?i)cuda_version\w*\W+(\d+\.\d+)", both)
+        or find_version(r'TF_CUDA_VERSION "(\d+)"', header),
+        cudnn=find_version(r"(?i)cudnn_version\w*\W+(?:64_)?(\d+)", both),
         machine_code=tuple(Version(f"{major}.{minor}") for _, major, minor in kernels),
         ptx=tuple(PtxTarget(".".join(number)) for kind, *number in kernels if kind == "compute"),
         binaries=_existing(
@@ -219,8 +220,8 @@ def _jax(package: InstalledPackage, packages: Mapping[str, InstalledPackage]) ->
     return _BuildInfo(
         package=package,
         is_gpu="cuda" in names or any(site.glob("jaxlib/cuda/_*.so")),
-        cuda=None if package.from_conda else _find_version(r"cuda(\d\d)", names),
-        cudnn=_find_version(r"cudnn(\d)", local),
+        cuda=None if package.from_conda else find_version(r"cuda(\d\d)", names),
+        cudnn=find_version(r"cudnn(\d)", local),
         binaries=_existing(root, "xla_cuda_plugin.so", "xla_extension.so"),
         plugins=tuple(plugins),
         preloads_wheels="_load_nvidia_libraries" in text_or_empty(root / "__init__.py"),
@@ -230,7 +231,7 @@ def _jax(package: InstalledPackage, packages: Mapping[str, InstalledPackage]) ->
 def _torch(package: InstalledPackage, packages: Mapping[str, InstalledPackage]) -> _BuildInfo:
     root = package.metadata.parent / "torch"
     info = text_or_empty(root / "version.py")
-    cuda = _find_version(r"(?m)^cuda\b.*=\s*['\"](\d+\.\d+)", info)
+    cuda = find_version(r"(?m)^cuda\b.*=\s*['\"](\d+\.\d+)", info)
     binaries = _existing(root, "lib/libtorch_global_deps.so", "lib/*torch_cuda.[sd][ol]*")
     # Before 1.5 the code for CUDA had no library of its own.
     binaries = binaries or _existing(root, "lib/*c10_cuda.[sd][ol]*", "lib/*caffe2_gpu.[sd][ol]*")
@@ -249,7 +250,7 @@ def _onnxruntime(package: InstalledPackage, packages: Mapping[str, InstalledPack
     provider = read_library(binaries[0]) if binaries else None
     return _BuildInfo(
         is_gpu=True if binaries else None,
-        cuda=_find_version(r"cuda_version\W+(\d+\.\d+)", info),
+        cuda=find_version(r"cuda_version\W+(\d+\.\d+)", info),
         binaries=binaries,
         links_its_libraries=bool(provider and "cudnn" in map(stem_of, provider.needed)),
     )
@@ -261,7 +262,3 @@ _ADAPTERS = {"tensorflow": _tensorflow, "jax": _jax, "torch": _torch, "onnxrunti
 
 def _existing(root: Path, *patterns: str) -> tuple[Path, ...]:
     return tuple(min(paths) for pattern in patterns if (paths := [*root.glob(pattern)]))
-
-
-def _find_version(pattern: str, text: str) -> Version | None:
-    return Version(match[1]) if (match := re.search(pattern, text)) else None

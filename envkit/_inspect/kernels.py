@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 from zstandard import ZstdDecompressor, ZstdError
 
-from envkit._model.releases import Kernels, PtxTarget
+from envkit._model.releases import Kernels, PtxTarget, capability_from
 
 # A fat binary's magic number, format version and header size, then the size of its entries.
 _FATBIN = re.compile(rb"\x50\xed\x55\xba\x01\x00\x10\x00(.{8})", re.DOTALL)
@@ -34,7 +34,7 @@ class KernelGroup:
 
 def capabilities(names: Iterable[str]) -> tuple[Version, ...]:
     """Return the compute capabilities for names such as `sm_86`, `compute_90a`, `120` or `3.5`."""
-    return tuple(sorted({_capability(int(re.sub(r"\D", "", name))) for name in names}))
+    return tuple(sorted(set(map(capability_from, names))))
 
 
 def parse_targets(names: Iterable[str]) -> Kernels:
@@ -43,7 +43,7 @@ def parse_targets(names: Iterable[str]) -> Kernels:
     targets = filter(None, (re.fullmatch(r"compute_(\d+)([af]?)", name) for name in names))
     return Kernels(
         machine_code=capabilities(name for name in names if name.startswith("sm_")),
-        ptx=tuple(sorted({PtxTarget(f"{_capability(int(name[1]))}{name[2]}") for name in targets})),
+        ptx=tuple(sorted({PtxTarget(f"{capability_from(name[1])}{name[2]}") for name in targets})),
     )
 
 
@@ -55,10 +55,6 @@ def embedded(chunks: Iterable[bytes]) -> list[KernelGroup]:
             group = groups.get(kernels, KernelGroup(kernels))
             groups[kernels] = replace(group, count=group.count + 1, size=group.size + len(entries))
     return sorted(groups.values(), key=lambda group: -group.size)
-
-
-def _capability(number: int) -> Version:
-    return Version(f"{number // 10}.{number % 10}")
 
 
 def _fat_binaries(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -85,13 +81,13 @@ def _kernels_of(entries: bytes) -> Kernels:
             break
         position += header_size
         if kind == _CUBIN:
-            machine_code.add(_capability(number))
+            machine_code.add(capability_from(str(number)))
         else:
             # The header says 90 for sm_90a too; only the text tells them apart.
             text = _preamble(entries[position : position + size], flags)
             specific = re.search(rb"\.target\s+sm_\d+([af])\b", text)
             suffix = specific[1].decode() if specific else ""
-            ptx.add(PtxTarget(f"{_capability(number)}{suffix}"))
+            ptx.add(PtxTarget(f"{capability_from(str(number))}{suffix}"))
             versions.add(Version(f"{major}.{minor}"))
         position += size
     return Kernels(

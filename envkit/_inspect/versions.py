@@ -36,6 +36,11 @@ class CudaFile:
         return f"{self.path} ({self.version})" if self.version else str(self.path)
 
 
+def find_version(pattern: str, text: str) -> Version | None:
+    """Return the version that a pattern's first group captures, if the text has one."""
+    return Version(match[1]) if (match := re.search(pattern, text)) else None
+
+
 def macro_version(headers: Iterable[Path], macros: Sequence[str]) -> Version | None:
     """Return the version whose parts these macros define in the headers."""
     text = "\n".join(map(text_or_empty, headers)) if macros else ""

@@ -54,9 +54,6 @@ class KnownExtension(Record, frozen=True, kw_only=True):
         return self.repository and f"git+{self.repository}"
 
 
-_ANY_OTHER = KnownExtension()
-
-
 class ExtensionData(Record, frozen=True, kw_only=True):
     """The contents of `recipes/extensions.yaml`."""
 
@@ -71,7 +68,7 @@ class ExtensionData(Record, frozen=True, kw_only=True):
         return self.frameworks.get(framework, FrameworkNeeds())
 
     def about(self, package: str) -> KnownExtension:
-        return self.packages.get(package) or _ANY_OTHER
+        return self.packages.get(package, KnownExtension())
 
     def is_known(self, package: str, version: Version | None, url: str | None) -> bool:
         """Return whether a package is known to compile, at that version and from that address."""

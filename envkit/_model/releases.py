@@ -50,6 +50,12 @@ def component_with(file: str) -> str:
     return _COMPONENTS.get(stem, stem)
 
 
+def capability_from(text: str) -> Version:
+    """Parse a compute capability such as `8.6`, `86`, `sm_86`, `compute_90a` or `8 minor: 6`."""
+    major, minor = divmod(int(re.sub(r"\D", "", text)), 10)
+    return Version(f"{major}.{minor}")
+
+
 class Span(Record, frozen=True, array_like=True):
     """An inclusive range of versions."""
 

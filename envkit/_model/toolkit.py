@@ -101,15 +101,6 @@ RUNTIME = Part(
     companions=tuple(_RUNTIME_LIBRARIES.split()),
     packages=Packages("nvidia-cuda-dev", "cuda-cudart-dev"),
 )
-CUBLAS = Part(
-    title="cuBLAS",
-    library="cublas",
-    header="cublas_api.h",
-    headers=("cublas*",),
-    companions=("cublasLt",),
-    version_macros=("CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH"),
-    packages=Packages("nvidia-cuda-dev", "libcublas-dev"),
-)
 CUPTI = Part(
     title="CUPTI",
     library="cupti",
@@ -139,7 +130,7 @@ TENSORRT = Part(
 )
 
 
-def _math_library(title: str, header: str, *companions: str) -> Part:
+def _math_library(title: str, header: str, *companions: str, macros: tuple[str, ...] = ()) -> Part:
     name = title.lower()
     return Part(
         title=title,
@@ -147,10 +138,13 @@ def _math_library(title: str, header: str, *companions: str) -> Part:
         header=header,
         headers=(f"{name}*",),
         companions=companions,
+        version_macros=macros,
         packages=Packages("nvidia-cuda-dev", f"lib{name}-dev"),
     )
 
 
+_CUBLAS_MACROS = ("CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH")
+CUBLAS = _math_library("cuBLAS", "cublas_api.h", "cublasLt", macros=_CUBLAS_MACROS)
 PARTS = (
     RUNTIME,
     CUBLAS,

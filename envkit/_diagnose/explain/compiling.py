@@ -3,9 +3,10 @@
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from envkit._diagnose.explain.context import LogContext, capability_from
+from envkit._diagnose.explain.context import LogContext
 from envkit._diagnose.explain.patterns import Match
 from envkit._model.extensions import extension_data
+from envkit._model.releases import capability_from
 from envkit._plan.select import fitting_stacks
 
 SHOW_TORCH_CUDA = '`python -c "import torch; print(torch.version.cuda)"`'

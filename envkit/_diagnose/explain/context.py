@@ -11,14 +11,14 @@ from envkit._base.versions import cudnn_from_number, minor_of
 from envkit._diagnose.explain.patterns import Match
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._model.releases import Recipe, Toolkit
+from envkit._model.releases import Recipe, Toolkit, capability_from
 
 _AS_VERSION = (
     "{version: |version is |version |.__version__ =|.__version__|-|==|:|}{'|\"|v|}{release}"
 )
 _BLACKWELL = "sm_{100|101|103|110|120|121}"
 
-CLUES = {
+CLUES: dict[str, tuple[str, ...]] = {
     "tensorflow": (
         "tensorflow{/|\\|_core|.python|==|-gpu|[and-cuda]}",
         "external/local_{xla|tsl}/",
@@ -285,12 +285,6 @@ class LogContext:
     def values(self, clue: str, field: str) -> list[str]:
         """Return what the matches of a clue captured in one field."""
         return [match.fields[field] for match in self.clues.get(clue, ()) if field in match.fields]
-
-
-def capability_from(text: str) -> Version:
-    """Parse `8.6`, `8 minor: 6` or `86`."""
-    digits = re.sub(r"\D", "", text)
-    return Version(f"{digits[:-1]}.{digits[-1]}")
 
 
 def cudnn_version(text: str) -> Version:
