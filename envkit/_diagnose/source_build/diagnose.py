@@ -1,7 +1,6 @@
 """The entry point that reads a build's setup from this machine and checks it."""
 
 import os
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,18 +8,18 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envkit._base.findings import Finding
+from envkit._base.findings import Finding, root_cause_first
 from envkit._base.prefix import PREFIX
 from envkit._base.text import read_text
 from envkit._base.versions import minor_of
-from envkit._diagnose.source_build import lookup
+from envkit._diagnose.source_build import lookup, rules
 from envkit._diagnose.source_build.linux import linux_findings
 from envkit._diagnose.source_build.rules import BuildTool, Setup
 from envkit._diagnose.source_build.windows import windows_findings
 from envkit._inspect.activation import activation_variables
 from envkit._inspect.environment import inspect
 from envkit._inspect.toolkits import trees_under
-from envkit._inspect.versions import cuda_version, macro_version, output_of
+from envkit._inspect.versions import cuda_version, find_version, macro_version, output_of
 from envkit._model.catalog import Catalog, build_recipe, bundled_catalog, is_build_recipe
 from envkit._model.environment import read_manifest
 from envkit._model.releases import Release
@@ -42,8 +41,17 @@ def build_findings(
     needs = build_requirements(catalog, release) if release else None
     setup = _with_bazel(Setup(variables=variables, needs=needs))
     if platform == "win-64":
-        return windows_findings(_on_windows(setup, trees))
-    return linux_findings(_on_linux(setup, trees))
+        setup = _on_windows(setup, trees)
+        findings = [*windows_findings(setup)]
+    else:
+        setup = replace(setup, tensorrt_headers=lookup.has_tensorrt_headers(variables, trees))
+        searches = setup.wants_cuda and not setup.is_hermetic
+        found = lookup.look_up(variables, trees, needs) if searches else None
+        findings = [*linux_findings(setup, _host_compiler(setup), found)]
+    findings += rules.missing_tensorrt(setup)
+    findings += rules.executable_on_pythonpath(setup, ";" if platform == "win-64" else ":")
+    findings += rules.unknown_release(setup)
+    return root_cause_first(findings)
 
 
 def _variables(prefix: Path | None) -> dict[str, str]:
@@ -70,8 +78,8 @@ def _with_bazel(setup: Setup) -> Setup:
         return replace(setup, bazelisk=True)
     if not path:
         return setup
-    match = re.search(r"bazel (\d+(\.\d+)+)", output_of(path, "--version"))
-    return replace(setup, bazel=BuildTool(path, Version(match[1]) if match else None))
+    version = find_version(r"bazel (\d+(\.\d+)+)", output_of(path, "--version"))
+    return replace(setup, bazel=BuildTool(path, version))
 
 
 def _is_bazelisk(path: str) -> bool:
@@ -79,26 +87,16 @@ def _is_bazelisk(path: str) -> bool:
     return "bazelisk" in real.name.lower() or b"BAZELISK_HOME" in real.read_bytes()
 
 
-def _on_linux(setup: Setup, trees: Sequence[Path]) -> Setup:
+def _host_compiler(setup: Setup) -> BuildTool:
     variables = setup.variables
     name = variables.get("GCC_HOST_COMPILER_PATH") or "gcc"
     if setup.is_on("TF_CUDA_CLANG", default=setup.is_hermetic):
         name = variables.get("CLANG_CUDA_COMPILER_PATH") or "clang"
-    searches = setup.wants_cuda and not setup.is_hermetic
-    return replace(
-        setup,
-        compiler=_compiler(_which(name, variables) or name),
-        lookup=lookup.look_up(variables, trees, setup.needs) if searches else None,
-        tensorrt_headers=lookup.has_tensorrt_headers(variables, trees),
-    )
-
-
-def _compiler(path: str) -> BuildTool:
+    path = _which(name, variables) or name
     first_line = output_of(path, "--version").partition("\n")[0]
-    if match := re.search(r"clang version (\d+(\.\d+)+)", first_line):
-        return BuildTool(path, Version(match[1]), "Clang")
-    match = re.search(r"\) (\d+(\.\d+)+)", first_line)
-    return BuildTool(path, Version(match[1]) if match else None, "GCC")
+    if version := find_version(r"clang version (\d+(\.\d+)+)", first_line):
+        return BuildTool(path, version, "Clang")
+    return BuildTool(path, find_version(r"\) (\d+(\.\d+)+)", first_line), "GCC")
 
 
 def _on_windows(setup: Setup, trees: Sequence[Path]) -> Setup:
@@ -139,9 +137,8 @@ def _release_to_build(
 
 def _version_of_source(folder: Path) -> Version | None:
     bzl = read_text(folder / _BZL) if (folder / _BZL).is_file() else ""
-    if match := re.search(r'^TF_VERSION = "(\d+(\.\d+)+)', bzl, re.MULTILINE):
-        return Version(match[1])
-    return macro_version([folder / _HEADER], _MACROS)
+    version = find_version(r'(?m)^TF_VERSION = "(\d+(\.\d+)+)', bzl)
+    return version or macro_version([folder / _HEADER], _MACROS)
 
 
 def _version_of_recipe(catalog: Catalog, prefix: Path) -> Version | None:

@@ -5,24 +5,21 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from envkit._base.findings import Finding, root_cause_first
+from envkit._base.findings import Finding, Severity
 from envkit._diagnose.source_build import rules
-from envkit._diagnose.source_build.rules import Lookup, Setup
+from envkit._diagnose.source_build.lookup import Lookup
+from envkit._diagnose.source_build.rules import BuildTool, Setup
+from envkit._model.source_build import BuildRequirements
 
 _MAKE_A_ROOT = 'Make one root, and point configure at it: eval "$(envkit toolkit -o ~/cuda-root)"'
 
 
-def linux_findings(setup: Setup) -> list[Finding]:
-    return root_cause_first(
-        [
-            *(_toolkit(setup, setup.lookup) if setup.lookup else ()),
-            *rules.missing_tensorrt(setup),
-            *rules.wrong_bazel(setup),
-            *_wrong_compiler(setup),
-            *rules.executable_on_pythonpath(setup, ":"),
-            *rules.unknown_release(setup),
-        ]
-    )
+def linux_findings(setup: Setup, compiler: BuildTool, lookup: Lookup | None) -> Iterator[Finding]:
+    """Check the tools. `lookup` is None where configure does not search for CUDA."""
+    if lookup:
+        yield from _toolkit(setup, lookup)
+    yield from rules.wrong_bazel(setup)
+    yield from _wrong_compiler(setup, compiler, lookup)
 
 
 def _toolkit(setup: Setup, lookup: Lookup) -> Iterator[Finding]:
@@ -57,45 +54,35 @@ def _is_later_minor(cuda: Version, setup: Setup) -> bool:
     return bool(tested and tested < cuda and 11 <= tested.major == cuda.major)
 
 
-def _wrong_compiler(setup: Setup) -> Iterator[Finding]:
-    compiler, lookup, needs = setup.compiler, setup.lookup, setup.needs
-    if not compiler:
-        return
-    alternative = "`envkit create tfX.Y-build` brings one."
-    if needs and needs.rules:
-        alternative = f"`envkit create tf{needs.release.minor}-build` brings one."
-
-    if not compiler.version:
+def _wrong_compiler(setup: Setup, compiler: BuildTool, lookup: Lookup | None) -> Iterator[Finding]:
+    needs, version = setup.needs, compiler.version
+    severity: Severity = "error"
+    if not version:
         message, fix = "The host compiler is missing, or does not run.", "Install a C++ compiler"
-    elif compiler.family == "GCC" and lookup and compiler.version.major > (lookup.newest_gcc or 99):
+    elif compiler.family == "GCC" and lookup and version.major > (lookup.newest_gcc or 99):
         message = (
-            f"nvcc {lookup.cuda} accepts gcc up to {lookup.newest_gcc}, and this is "
-            f"{compiler.version}."
+            f"nvcc {lookup.cuda} accepts gcc up to {lookup.newest_gcc}, and this is {version}."
         )
         fix = f"Set GCC_HOST_COMPILER_PATH to gcc {lookup.newest_gcc} or older"
+    elif needs and _is_untested(needs, compiler.family, version):
+        severity, fix = "warning", "Use the tested compiler"
+        message = (
+            f"{needs.release} was tested with {needs.compiler}, and this is "
+            f"{compiler.family} {version}."
+        )
     else:
-        yield from _untested_compiler(setup, alternative)
         return
+    minor = needs.release.minor if needs and needs.rules else "X.Y"
     yield Finding(
         code="compiler-mismatch",
+        severity=severity,
         message=message,
         evidence=compiler.path,
-        fix=f"{fix}. {alternative}",
+        fix=f"{fix}. `envkit create tf{minor}-build` brings one.",
     )
 
 
-def _untested_compiler(setup: Setup, alternative: str) -> Iterator[Finding]:
-    """Warn of a compiler older than the tested one, or of gcc where only Clang was tested."""
-    compiler, needs = setup.compiler, setup.needs
-    if not (needs and compiler and compiler.version):
-        return
-    is_older = compiler.version.major < (needs.tested_major(compiler.family) or 0)
-    if is_older or (setup.is_hermetic and compiler.family != "Clang"):
-        yield Finding(
-            code="compiler-mismatch",
-            severity="warning",
-            message=f"{needs.release} was tested with {needs.compiler}, and this is "
-            f"{compiler.family} {compiler.version}.",
-            evidence=compiler.path,
-            fix=f"Use the tested compiler. {alternative}",
-        )
+def _is_untested(needs: BuildRequirements, family: str, version: Version) -> bool:
+    """Return whether a compiler is older than the tested one, or is gcc where only Clang was."""
+    is_older = version.major < (needs.tested_major(family) or 0)
+    return is_older or (bool(needs.hermetic) and family != "Clang")

@@ -5,11 +5,11 @@ The folders and their order are those of its find_cuda_config.py.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
-from envkit._diagnose.source_build.rules import Lookup
 from envkit._inspect import versions
 from envkit._model import toolkit
 from envkit._model.source_build import BuildRequirements
@@ -41,6 +41,18 @@ _LIBRARIES = (
     "local/cuda/lib64",
     "local/cuda/extras/CUPTI/lib64",
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lookup:
+    """What configure would find on Linux. Paths are as it sees them, with links unresolved."""
+
+    searched: Sequence[Path]
+    cuda: Version | None
+    nvcc: Path | None
+    libdevice: Path | None
+    missing: Sequence[str]
+    newest_gcc: int | None
 
 
 def look_up(

@@ -1,9 +1,8 @@
 """The setup of a build from source, and the checks on it that apply on every platform."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 from packaging.version import Version
 
@@ -23,18 +22,6 @@ class BuildTool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lookup:
-    """What configure would find on Linux. Paths are as it sees them, with links unresolved."""
-
-    searched: Sequence[PurePath]
-    cuda: Version | None = None
-    nvcc: PurePath | None = None
-    libdevice: PurePath | None = None
-    missing: Sequence[str] = ()
-    newest_gcc: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class Setup:
     """The variables and tools that a build from source would use."""
 
@@ -43,10 +30,7 @@ class Setup:
     bazel: BuildTool | None = None
     bazelisk: bool = False  # which fetches the Bazel that the source asks for
     tensorrt_headers: bool = False
-    # Linux
-    lookup: Lookup | None = None
-    compiler: BuildTool | None = None
-    # Windows
+    # These two are read only for Windows.
     cuda_path_version: Version | None = None
     newest_visual_studio: str | None = None
 

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from packaging.version import Version
 
-from envkit._base.findings import Finding, root_cause_first
+from envkit._base.findings import Finding
 from envkit._diagnose.source_build import rules
 from envkit._diagnose.source_build.rules import Setup
 
@@ -15,18 +15,12 @@ _YEARS = {"10": 2010, "11": 2012, "12": 2013, "14": 2015, "18": 2026}
 _VISUAL_STUDIO = re.compile(r"Visual Studio[ \\](\d{4}|\d\d)(\.0)?(\\|$)", re.IGNORECASE)
 
 
-def windows_findings(setup: Setup) -> list[Finding]:
-    return root_cause_first(
-        [
-            *_two_compilers(setup),
-            *_untested_compiler(setup),
-            *_bazel(setup),
-            *(_cuda(setup) if setup.wants_cuda else ()),
-            *rules.missing_tensorrt(setup),
-            *rules.executable_on_pythonpath(setup, ";"),
-            *rules.unknown_release(setup),
-        ]
-    )
+def windows_findings(setup: Setup) -> Iterator[Finding]:
+    yield from _two_compilers(setup)
+    yield from _untested_compiler(setup)
+    yield from _bazel(setup)
+    if setup.wants_cuda:
+        yield from _cuda(setup)
 
 
 def _two_compilers(setup: Setup) -> Iterator[Finding]:
