@@ -5,31 +5,28 @@ import configparser
 import contextlib
 import re
 import warnings
-from pathlib import Path
 from typing import Any
-
-from envkit._base.text import text_or_empty
 
 # `a = a + a`, a few dozen times over, would otherwise fill the memory. This is more packages than a
 # project may list, so a list that was cut short is refused.
 _MOST_ITEMS = 10_000
 
 
-def parse_python(path: Path) -> ast.Module | None:
-    """Return a file's syntax tree, or None if this Python cannot parse it."""
+def parse_python(text: str) -> ast.Module | None:
+    """Return a text's syntax tree, or None if this Python cannot parse it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of old escapes in strings
-            return ast.parse(text_or_empty(path))
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
-def setup_cfg(path: Path) -> dict[str, Any]:
+def setup_cfg(text: str) -> dict[str, Any]:
     """Return the metadata and options of a `setup.cfg`, under the names of `setup`'s arguments."""
     parser = configparser.ConfigParser(strict=False)
     with contextlib.suppress(configparser.Error):  # the build will report it
-        parser.read_string(text_or_empty(path))
+        parser.read_string(text)
 
     def value_of(section: str, key: str) -> str:
         try:
@@ -49,6 +46,12 @@ def setup_cfg(path: Path) -> dict[str, Any]:
     return arguments | {
         "extras_require": {name: _requirement_lines(value) for name, value in extras.items()}
     }
+
+
+def listed_lines(listed: object) -> list[str]:
+    """Return the lines of an argument that lists requirements, as one text or as several."""
+    lines = listed.splitlines() if isinstance(listed, str) else listed
+    return [line for line in lines if isinstance(line, str)] if isinstance(lines, list) else []
 
 
 def _requirement_lines(value: str) -> list[str]:

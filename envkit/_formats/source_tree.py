@@ -19,7 +19,7 @@ from envkit._base import toml
 from envkit._base.text import text_or_empty
 from envkit._base.versions import parse_version
 from envkit._formats.folders import walk
-from envkit._formats.setup_files import parse_python, setup_cfg, setup_keywords
+from envkit._formats.setup_files import listed_lines, parse_python, setup_cfg, setup_keywords
 from envkit._model.package_names import framework_named
 from envkit._model.packages import BuildNeed, name_of
 
@@ -53,15 +53,16 @@ class SourceTree:
 
 def read_source_tree(folder: Path) -> SourceTree:
     """Read a folder's metadata, pyproject.toml, setup.cfg and the syntax tree of its setup.py."""
-    script, pyproject = parse_python(folder / "setup.py") or ast.Module([], []), _pyproject(folder)
+    script = parse_python(text_or_empty(folder / "setup.py")) or ast.Module([], [])
+    pyproject = _pyproject(folder)
     # The most exact first. An sdist's metadata is what its setup script really produced.
     sources = [_metadata(folder), _project_table(pyproject)]
-    sources += [setup_cfg(folder / "setup.cfg"), setup_keywords(script)]
+    sources += [setup_cfg(text_or_empty(folder / "setup.cfg")), setup_keywords(script)]
 
     def first(key: str) -> Any:
         return next((source[key] for source in sources if source.get(key)), None)
 
-    extras, poetry = first("extras_require"), _table(_table(pyproject, "tool"), "poetry")
+    extras, poetry = first("extras_require"), _table(pyproject, "tool", "poetry")
     requirements = [*_valid(_lines(first("install_requires"), folder))]
     for key, listed in extras.items() if isinstance(extras, dict) else ():
         requirements += _valid(_lines(listed, folder), *str(key).split(":", 1))
@@ -75,7 +76,7 @@ def read_source_tree(folder: Path) -> SourceTree:
     needed = [*modules, *map(name_of, to_build)]
     frameworks = frozenset(filter(None, map(framework_named, needed)))
     need: BuildNeed | None = "framework" if frameworks else None
-    if compiling or (frameworks and has_cuda_sources(folder)):
+    if compiling or (frameworks and any(source_files(folder, (".cu",)))):
         is_certain = any(name.endswith(".CUDAExtension") for name in unconditional)
         need = "nvcc" if is_certain else "nvcc-if-any"
     name, version = first("name") or poetry.get("name"), first("version") or poetry.get("version")
@@ -105,18 +106,15 @@ def _is_package(folder: Path, pyproject: Mapping[str, Any], name: object) -> boo
     return is_built or lists_packages or any(os.path.exists(folder / place) for place in places)
 
 
-def source_files(folder: Path) -> Iterator[Path]:
+def source_files(top: Path, endings: tuple[str, ...] = ("",)) -> Iterator[Path]:
     """Yield a folder's files and links, less what builds, tools and environments have left."""
-    return _files_ending(folder, ("",))
-
-
-def has_cuda_sources(folder: Path) -> bool:
-    return any(_files_ending(folder, (".cu",)))
+    for folder in walk(top, lambda name: name.endswith(endings)):
+        yield from (Path(folder.path, name) for name in (*folder.files, *folder.links))
 
 
 def compiling_script(folder: Path) -> Path | None:
     """Return a project's script that compiles its CUDA code, in a build or as it runs."""
-    files = [*_files_ending(folder, (".cu", ".py", ".sh", "Makefile"))]
+    files = [*source_files(folder, (".cu", ".py", ".sh", "Makefile"))]
     scripts = [path for path in files if path.suffix != ".cu"]
     pattern = _COMPILES_INLINE if scripts == files else _COMPILES_FILES
     return next((path for path in scripts if _has_match(path, pattern)), None)
@@ -136,19 +134,13 @@ def _has_match(script: Path, pattern: re.Pattern[bytes]) -> bool:
     return False
 
 
-def _files_ending(top: Path, endings: tuple[str, ...]) -> Iterator[Path]:
-    for folder in walk(top, lambda name: name.endswith(endings)):
-        yield from (Path(folder.path, name) for name in (*folder.files, *folder.links))
-
-
-def _lines(listed: object, folder: Path) -> list[object]:
+def _lines(listed: object, folder: Path) -> list[str]:
     """Return a list of requirements, with the lines of each file that it names as `-r FILE`."""
-    lines: list[object] = []
+    lines = []
     included: set[Path] = set()
-    given = listed.splitlines() if isinstance(listed, str) else listed
-    waiting = [(line, folder) for line in given] if isinstance(given, list) else []
+    waiting = [(line, folder) for line in listed_lines(listed)]
     for line, parent in waiting:
-        if not (isinstance(line, str) and line.startswith("-r ")):
+        if not line.startswith("-r "):
             lines.append(line)
             continue
         file = Path(os.path.realpath(parent / line[3:].strip()))
@@ -160,15 +152,13 @@ def _lines(listed: object, folder: Path) -> list[object]:
 
 def _valid(listed: object, extra: str = "", condition: str = "") -> Iterator[str]:
     """Yield the requirements among some lines, each with that extra and condition."""
-    lines = listed.splitlines() if isinstance(listed, str) else listed
-    for line in lines if isinstance(lines, list) else ():
+    for line in listed_lines(listed):
         with contextlib.suppress(InvalidRequirement, ValueError):
-            requirement = Requirement(re.sub(r"\s+#.*", "", str(line)))
+            requirement = Requirement(re.sub(r"\s+#.*", "", line))
             markers = [requirement.marker, condition, extra and f"extra == {extra!r}"]
             if joined := " and ".join(f"({marker})" for marker in markers if marker):
                 requirement.marker = Marker(joined)
-            if isinstance(line, str):
-                yield str(requirement)
+            yield str(requirement)
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
@@ -192,16 +182,15 @@ def _pyproject(folder: Path) -> Mapping[str, Any]:
         return {}
 
 
-def _table(document: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    return table if isinstance(table := document.get(name), dict) else {}
+def _table(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    for key in keys:
+        table = inner if isinstance(inner := table.get(key), dict) else {}
+    return table
 
 
 def _project_table(pyproject: Mapping[str, Any]) -> dict[str, Any]:
-    project, setuptools = (
-        _table(pyproject, "project"),
-        _table(_table(pyproject, "tool"), "setuptools"),
-    )
-    files = _table(_table(setuptools, "dynamic"), "dependencies").get("file", [])
+    project = _table(pyproject, "project")
+    files = _table(pyproject, "tool", "setuptools", "dynamic", "dependencies").get("file", [])
     included = [f"-r {file}" for file in (files if isinstance(files, list) else [files])]
     return {
         **project,

@@ -16,7 +16,8 @@ from envkit._formats.project.commands import has_install_command
 from envkit._formats.project.draft import MAX_BYTES
 from envkit._formats.project.own_modules import SIDE_FOLDER
 
-LOCKS = ("uv.lock", "poetry.lock", "pipfile.lock")
+# Each lock pins what this file beside it asks for.
+LOCKS = {"uv.lock": "pyproject.toml", "poetry.lock": "pyproject.toml", "pipfile.lock": "Pipfile"}
 DOCKERFILE = re.compile(r"(?i)(docker|container)file([._-].*)?|.*\.dockerfile")
 README = re.compile(r"(?i)(readme|install(ation)?)(\.(md|markdown|rst|txt))?")
 _DEEPEST_PROJECT = 2  # a list further down is a tool's or an experiment's
@@ -55,17 +56,17 @@ def find_files(folder: Path) -> ProjectFiles:
         return ProjectFiles(environments[:1], [], [])
     requirements = _matching(_REQUIREMENTS, files)
     grouped = [file for file in _files_in(folder / "requirements") if file.suffix == ".txt"]
+    locks = [by_name[name] for name in LOCKS if name in by_name]
     listings = [
-        *[by_name[name] for name in LOCKS if name in by_name][:1],
+        *locks[:1],
         *_not_aside(environments)[:1],
         *_main_requirements(_not_aside(requirements), _not_aside(grouped)),
         *(by_name[name] for name in _METADATA if name in by_name),
     ]
     alternatives = [*environments, *requirements, *grouped]
     listings = listings or alternatives[:1]
-    alternatives += (by_name[name] for name in LOCKS if name in by_name)
     hints, other_hints = _hints(folder, files)
-    others = [file for file in alternatives if file not in listings]
+    others = [file for file in (*alternatives, *locks) if file not in listings]
     return ProjectFiles(listings, hints, [*others, *other_hints])
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from packaging.markers import Marker
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -37,20 +38,18 @@ class EnvironmentReader:
             if key == "name":
                 self._draft.name = self._scalar(value)
             elif key == "channels":
-                self._draft.settings += [
-                    ProjectSetting("channel", self._scalar(item), self._place(item))
-                    for item in self._items(key, value)
-                ]
+                self._add_settings("channel", self._items(key, value))
             elif key == "variables" and isinstance(value, MappingNode):
-                self._draft.settings += [
-                    ProjectSetting("variable", self._scalar(name), self._place(name))
-                    for name, _ in value.value
-                ]
+                self._add_settings("variable", [name for name, _ in value.value])
             elif key == "dependencies":
                 for item in self._items(key, value):
                     self._dependency(item)
             elif key == "pip":  # it is indented too little, but its meaning is plain
                 self._pip_section(value)
+
+    def _add_settings(self, kind: Literal["channel", "variable"], nodes: list[Node]) -> None:
+        for node in nodes:
+            self._draft.settings.append(ProjectSetting(kind, self._scalar(node), self._place(node)))
 
     def _dependency(self, item: Node) -> None:
         if not isinstance(item, MappingNode):

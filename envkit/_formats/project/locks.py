@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
+from envkit._formats.project.discover import LOCKS
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.pip_spec import parse_hash, parse_marker, parse_pip_spec
 from envkit._formats.project.poetry_forks import fork_markers
@@ -38,8 +39,7 @@ class _LockFile:
         self.path, self.text = path, text
         numbered = reversed([*enumerate(text.split("\n"), 1)])
         self._lines = {line.strip(): number for number, line in numbered}
-        manifest = "Pipfile" if "pipfile" in path.name.lower() else "pyproject.toml"
-        self.is_alone = not path.with_name(manifest).exists()
+        self.is_alone = not path.with_name(LOCKS[path.name.lower()]).exists()
 
     def place(self, name: str) -> Location:
         line = self._lines.get(f'name = "{name}"') or self._lines.get(f'"{name}": {{', 1)

@@ -5,7 +5,6 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from envkit._formats.folders import Folder, walk
@@ -25,14 +24,6 @@ _INIT = "__init__.py"
 _TOPS: tuple[Place, ...] = ((), ("src",))
 
 
-@dataclass(frozen=True)
-class _Surroundings:
-    """What a folder, and those above it, mean for the files in it."""
-
-    is_aside: bool = False
-    is_another_project: bool = False  # it has requirements of its own, and so its own environment
-
-
 class OwnModules:
     """A project's Python files, found in one walk that keeps nothing of its data."""
 
@@ -43,7 +34,8 @@ class OwnModules:
         self._files: set[Place] = set()
         self._folders: set[Place] = set()  # that have code in or below them
         self._homes: dict[str, list[Place]] = defaultdict(list)  # the folders that hold each name
-        self._surroundings: dict[Place, _Surroundings] = {}  # where they are not the usual ones
+        self._aside: set[Place] = set()  # the folders of tests, examples and others' code
+        self._other_projects: set[Place] = set()  # with their own requirements and environments
         self._not_entered: set[Place] = set()
         self._by_real_path: dict[str, Place] = {}
         for folder in walk(root, _WANTED.fullmatch):
@@ -51,17 +43,14 @@ class OwnModules:
 
     def _add(self, folder: Folder) -> None:
         parts, names = folder.parts, sorted([*folder.files, *folder.links])
-        around = self._surroundings.get(parts[:-1], _Surroundings())
-        if parts:
+        is_aside = self._is_aside(folder)
+        if parts and (folder.folders or names):  # a data set's many folders are not remembered
             has_listing = _INIT not in names and any(map(_LISTING.fullmatch, names))
-            has_wheels = any(name.endswith(".dist-info") for name in folder.folders)
-            around = _Surroundings(
-                is_aside=around.is_aside or has_wheels or bool(SIDE_FOLDER.fullmatch(parts[-1])),
-                is_another_project=around.is_another_project or has_listing,
-            )
-        if around != _Surroundings() and (folder.folders or names):
-            self._surroundings[parts] = around
-        if not (folder.is_readable or around.is_aside):
+            if has_listing or parts[:-1] in self._other_projects:
+                self._other_projects.add(parts)
+            if is_aside:
+                self._aside.add(parts)
+        if not (folder.is_readable or is_aside):
             self.unreadable.append(self.root.joinpath(*parts))
         scripts = [name for name in names if name.endswith(".py")]
         if scripts or parts in _TOPS:
@@ -70,21 +59,26 @@ class OwnModules:
         for name in scripts:
             self._files.add(place := (*parts, name))
             self._homes[name.removesuffix(".py")].append(parts)
-            if not (around.is_aside or _SIDE_FILE.fullmatch(name)):
+            if not (is_aside or _SIDE_FILE.fullmatch(name)):
                 self.main_files.append(place)
         while scripts and parts and parts not in self._folders:
             self._folders.add(parts)
             self._homes[parts[-1]].append(parts := parts[:-1])
 
+    def _is_aside(self, folder: Folder) -> bool:
+        if not (parts := folder.parts):
+            return False
+        has_wheels = any(name.endswith(".dist-info") for name in folder.folders)
+        return has_wheels or parts[:-1] in self._aside or bool(SIDE_FOLDER.fullmatch(parts[-1]))
+
     def is_entry_point(self, file: Place) -> bool:
         """Return whether this is a script at the top, or the project's package."""
         if len(file) == 1:
             return not _SIDE_FILE.fullmatch(file[0])
-        is_aside = self._surroundings.get(file[:-1], _Surroundings()).is_aside
-        return file[-1] == _INIT and file[:-2] in _TOPS and not is_aside
+        return file[-1] == _INIT and file[:-2] in _TOPS and file[:-1] not in self._aside
 
     def is_in_another_project(self, file: Place) -> bool:
-        return self._surroundings.get(file[:-1], _Surroundings()).is_another_project
+        return file[:-1] in self._other_projects
 
     def packages_above(self, file: Place) -> list[Place]:
         """Return the nearest `__init__.py` that importing a file runs, which leads to the next."""

@@ -31,11 +31,12 @@ class PyprojectReader:
         name = self._file.at("project.name", str) or self._file.at("tool.poetry.name", str)
         self._draft.name = self._draft.name or name or None
         if python := self._file.at("project.requires-python", str):
-            self._add_python(python, self._file.place("requires-python"))
+            self._draft.add(python_entry(python, self._file.place("requires-python")))
         required = self._requirements(self._file.at("project.dependencies", list))
         for name, value in self._file.at("tool.poetry.dependencies", dict).items():
             if name.lower() == "python":
-                self._add_python(self._file.expect(name, value, str), self._file.key_place(name))
+                versions = self._file.expect(name, value, str)
+                self._draft.add(python_entry(versions, self._file.key_place(name)))
             else:
                 required += self._poetry_entries(name, value)
         groups = {
@@ -56,7 +57,7 @@ class PyprojectReader:
     def read_pipfile(self) -> None:
         """Read a Pipfile, whose packages are written as Poetry's are."""
         if python := self._file.at("requires.python_version", str):
-            self._add_python(f"{python}.*", self._file.key_place("python_version"))
+            self._draft.add(python_entry(f"{python}.*", self._file.key_place("python_version")))
         for name, value in self._file.at("packages", dict).items():
             if isinstance(value, dict):  # a few of its keys have other names
                 names = {"ref": "rev", "file": "url"}
@@ -107,9 +108,6 @@ class PyprojectReader:
         for key in _SOURCE_KEYS:
             self._file.expect(entry.name, table.get(key, ""), str)
         return with_source(entry, table)
-
-    def _add_python(self, versions: str, place: Location) -> None:
-        self._draft.add(python_entry(versions, place))
 
 
 def python_entry(versions: str, place: Location) -> Entry:

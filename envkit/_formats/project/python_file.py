@@ -1,15 +1,14 @@
 """What one Python file imports, and which names of the frameworks it uses. It is never run."""
 
 import ast
-import contextlib
 import functools
 import itertools
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from envkit._formats.setup_files import parse_python
 from envkit._model.catalog import bundled_catalog
 
 # A syntax tree takes some hundred times the memory of its text, so a longer file is outlined.
@@ -51,7 +50,7 @@ class PythonFile:
 
 def read_python(text: str) -> PythonFile:
     """Read a file of any size, for any version of Python."""
-    parsed = _parse(text) if len(text) <= MAX_PARSED_CHARACTERS else None
+    parsed = parse_python(text) if len(text) <= MAX_PARSED_CHARACTERS else None
     tree, is_python_2 = (parsed, False) if parsed else _outline(text)
     backend = _KERAS_BACKEND.search(text) if "KERAS_BACKEND" in text else None
     names_a_framework = any(module in text for module in _framework_modules())
@@ -63,16 +62,6 @@ def read_python(text: str) -> PythonFile:
         is_outlined=not parsed,
         is_python_2=is_python_2,
     )
-
-
-def _parse(text: str) -> ast.Module | None:
-    with (
-        contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError),
-        warnings.catch_warnings(),
-    ):
-        warnings.simplefilter("ignore")  # of old escapes in strings
-        return ast.parse(text)
-    return None
 
 
 def _outline(text: str) -> tuple[ast.Module, bool]:
@@ -90,7 +79,7 @@ def _outline(text: str) -> tuple[ast.Module, bool]:
             imported.update(re.findall(r"\w+", lexeme[0]) if kind == "imports" else ())
     body: list[ast.stmt] = []
     for statement, line in statements.items():
-        if tree := _parse(statement):
+        if tree := parse_python(statement):
             body += ast.increment_lineno(tree, line - 1).body
     return ast.Module(body, []), is_python_2
 

@@ -29,7 +29,7 @@ from envkit._formats.source_tree import compiling_script, read_source_tree
 from envkit._model.hashes import HashPins
 from envkit._model.package_names import framework_of, framework_required_by
 from envkit._model.packages import PipPackage, name_of
-from envkit._model.project import Entry, Location, Project, ProjectCode
+from envkit._model.project import Entry, Location, Project, ProjectCode, finding
 
 _SIGNS_OF_A_PROJECT = (".git", "README.md", "pyproject.toml")
 _UNSUPPORTED = re.compile(r"(?i)(?!requirements).*\.(lock|ipynb|py|json)")
@@ -81,8 +81,7 @@ class _Reading:
                 self.note(f"{path.name} is not used. {error.message}", error.next_step)
 
     def note(self, message: str, fix: str) -> None:
-        warning = Finding(code="project-changed", severity="warning", message=message, fix=fix)
-        self.findings.append(warning)
+        self.findings.append(finding("project-changed", "warning", message, (), fix))
 
 
 def read_project(argument: str) -> Project:
@@ -149,10 +148,9 @@ def _is_a_project(folder: Path) -> bool:
 def _read_named_file(path: Path) -> _Reading:
     _read_file(path, draft := Draft())
     reading = _Reading(path.parent, [draft])
-    if path.name.lower() in discover.LOCKS:  # which pins what the file beside it asks for
-        beside = path.with_name("Pipfile" if "pipfile" in path.name.lower() else "pyproject.toml")
-        if beside.is_file():
-            reading.read([beside])
+    manifest = discover.LOCKS.get(path.name.lower())
+    if manifest and (beside := path.with_name(manifest)).is_file():
+        reading.read([beside])
     return reading
 
 

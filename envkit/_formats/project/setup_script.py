@@ -10,12 +10,12 @@ from envkit._formats.project.draft import Draft, locate
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import chosen_extra
 from envkit._formats.project.requirements import RequirementsReader
-from envkit._formats.setup_files import parse_python, setup_cfg, setup_keywords
+from envkit._formats.setup_files import listed_lines, parse_python, setup_cfg, setup_keywords
 from envkit._model.project import Entry, Location
 
 
 def read_setup_py(path: Path, text: str, draft: Draft) -> None:
-    if not (script := parse_python(path)):
+    if not (script := parse_python(text)):
         raise Location(path, 1).error(
             "this is not Python 3 that envkit can parse",
             "List the project's packages in a requirements.txt.",
@@ -24,7 +24,7 @@ def read_setup_py(path: Path, text: str, draft: Draft) -> None:
 
 
 def read_setup_cfg(path: Path, text: str, draft: Draft) -> None:
-    _read_arguments(setup_cfg(path), path, text, draft)
+    _read_arguments(setup_cfg(text), path, text, draft)
 
 
 def read_python_version(path: Path, text: str, draft: Draft) -> None:
@@ -38,9 +38,8 @@ def _read_arguments(arguments: dict[str, Any], path: Path, text: str, draft: Dra
     def entries(listed: object) -> list[Entry]:
         found = Draft(files=draft.files)
         reader = RequirementsReader(found, (path,))
-        lines = listed.splitlines() if isinstance(listed, str) else listed
-        for line in lines if isinstance(lines, list) else ():
-            if isinstance(line, str) and (line := re.split(r"(?:^|\s)#", line)[0].strip()):
+        for written in listed_lines(listed):
+            if line := re.split(r"(?:^|\s)#", written)[0].strip():
                 place = locate(path, text, line, line.removeprefix("-r "))
                 # A script may put the file's path together in ways that reading does not follow.
                 if not line.startswith("-r ") or (path.parent / line[3:]).is_file():
