@@ -126,13 +126,8 @@ def started(
 
 
 def run(
-    command: Sequence[str | Path],
-    *,
-    env: Mapping[str, str] | None = None,
-    cwd: Path | None = None,
-    stdin: str = "",
-    on_line: Callable[[str], bool] = lambda line: False,
+    command: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> ProcessResult:
     """Run a command to its end. The arguments are those of `started`."""
-    with started(command, env=env, cwd=cwd, stdin=stdin, on_line=on_line) as child:
+    with started(command, env=env, cwd=cwd) as child:
         return child.wait()

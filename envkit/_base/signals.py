@@ -4,7 +4,6 @@ import contextlib
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from types import FrameType
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
@@ -22,13 +21,9 @@ class SignalInterrupt(KeyboardInterrupt):
 @contextlib.contextmanager
 def on_stop(action: Callable[[int], None]) -> Iterator[None]:
     """Call `action` with the number of each SIGINT, SIGTERM or SIGHUP during the block."""
-
-    def handler(number: int, frame: FrameType | None) -> None:
-        action(number)
-
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = {
-        number: signal.signal(number, handler)
+        number: signal.signal(number, lambda received, frame: action(received))
         for number in _STOP_SIGNALS
         if in_main_thread and signal.getsignal(number) != signal.SIG_IGN  # as under nohup
     }

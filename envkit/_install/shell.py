@@ -7,7 +7,6 @@ to run after them: put the environment first again, renew envkit's hook and mark
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from envkit._base.errors import UsageError
@@ -37,42 +36,6 @@ $global:_envkit_prompt = $function:prompt
 function global:prompt { "($env:_ENVKIT_NAME) " + (& $_envkit_prompt) }
 """
 
-# The arguments and variables that make a shell run those commands. It may write to the folder.
-_Launch = tuple[list[str], dict[str, str]]
-
-
-def _bash(folder: Path) -> _Launch:
-    (folder / "rc").write_text(f"[ ! -f ~/.bashrc ] || . ~/.bashrc{_SH}")
-    return ["--rcfile", str(folder / "rc")], {}
-
-
-def _sh(folder: Path) -> _Launch:
-    (folder / "rc").write_text(f'[ ! -f "$_ENVKIT_START_UP" ] || . "$_ENVKIT_START_UP"{_SH}')
-    return [], {"ENV": str(folder / "rc"), "_ENVKIT_START_UP": os.getenv("ENV", "")}
-
-
-def _zsh(folder: Path) -> _Launch:
-    (folder / ".zshenv").write_text(_ZSHENV)
-    own = 'ZDOTDIR=$_ENVKIT_START_UP\n[ ! -f "$ZDOTDIR/.zshrc" ] || . "$ZDOTDIR/.zshrc"'
-    (folder / ".zshrc").write_text(own + _SH)
-    return [], {"ZDOTDIR": str(folder), "_ENVKIT_START_UP": os.getenv("ZDOTDIR", str(Path.home()))}
-
-
-def _powershell(folder: Path) -> _Launch:
-    return ["-NoLogo", "-NoExit", "-Command", _POWERSHELL], {}
-
-
-_LAUNCHERS: dict[str, Callable[[Path], _Launch]] = {
-    "bash": _bash,
-    "dash": _sh,
-    "sh": _sh,
-    "zsh": _zsh,
-    "fish": lambda folder: (["--init-command", _FISH], {}),
-    "pwsh": _powershell,
-    "powershell": _powershell,
-    "cmd": lambda folder: (["/k", "prompt", "(%_ENVKIT_NAME%)$S$P$G"], {}),
-}
-
 
 def open_shell(prefix: Path) -> int:
     """Run the user's shell in an environment, and return its exit status."""
@@ -87,9 +50,33 @@ def open_shell(prefix: Path) -> int:
         "CONDA_AUTO_ACTIVATE_BASE": "false",
     }
     with tempfile.TemporaryDirectory() as folder:
-        launcher = _LAUNCHERS.get(Path(shell).stem.lower())
-        arguments, shell_variables = launcher(Path(folder)) if launcher else ([], {})
+        arguments, shell_variables = _start_up(Path(shell).stem.lower(), Path(folder))
         return run_activated(prefix, [shell, *arguments], variables | shell_variables)
+
+
+def _start_up(shell: str, folder: Path) -> tuple[list[str], dict[str, str]]:
+    """Return the arguments and variables that make a shell run its commands, kept in `folder`."""
+    script = folder / "rc"
+    match shell:
+        case "bash":
+            script.write_text(f"[ ! -f ~/.bashrc ] || . ~/.bashrc{_SH}")
+            return ["--rcfile", str(script)], {}
+        case "dash" | "sh":
+            script.write_text(f'[ ! -f "$_ENVKIT_START_UP" ] || . "$_ENVKIT_START_UP"{_SH}')
+            return [], {"ENV": str(script), "_ENVKIT_START_UP": os.getenv("ENV", "")}
+        case "zsh":
+            (folder / ".zshenv").write_text(_ZSHENV)
+            own = 'ZDOTDIR=$_ENVKIT_START_UP\n[ ! -f "$ZDOTDIR/.zshrc" ] || . "$ZDOTDIR/.zshrc"'
+            (folder / ".zshrc").write_text(own + _SH)
+            users_folder = os.getenv("ZDOTDIR", str(Path.home()))
+            return [], {"ZDOTDIR": str(folder), "_ENVKIT_START_UP": users_folder}
+        case "fish":
+            return ["--init-command", _FISH], {}
+        case "pwsh" | "powershell":
+            return ["-NoLogo", "-NoExit", "-Command", _POWERSHELL], {}
+        case "cmd":
+            return ["/k", "prompt", "(%_ENVKIT_NAME%)$S$P$G"], {}
+    return [], {}
 
 
 def _users_shell() -> str:

@@ -195,9 +195,7 @@ class Uv:
             page = "links.html"
             if redact(links) == links:  # uv's cache knows the wheels by their page, so it is kept
                 name = hashlib.sha256(links.encode()).hexdigest()[:16]
-                write_file(
-                    kept := self._settings.cache.vendor_pages / f"{name}.html", links.encode()
-                )
+                write_file(kept := self._settings.cache.vendor_pages / f"{name}.html", links)
                 page = kept.as_uri()
             # An option in the file adds to the user's setting, which an argument would replace.
             files["requirements.in"] += f"\n--find-links {page}"
@@ -276,28 +274,13 @@ class Uv:
     def run(
         self,
         arguments: Sequence[str],
-        files: Mapping[str, str] | None = None,
+        files: Mapping[str, str] = {},
         on_line: Callable[[str], bool] = lambda line: False,
         seconds: float | None = None,
     ) -> processes.ProcessResult:
-        """Run uv. A setup script that misses pkg_resources gets a setuptools that still has it."""
-        result = self._run(arguments, files, on_line, seconds)
-        if result.status and "No module named 'pkg_resources'" in result.stderr:
-            arguments = [*arguments[:2], "--build-constraints=setuptools.txt", *arguments[2:]]
-            files = {**(files or {}), "setuptools.txt": WITH_PKG_RESOURCES}
-            return self._run(arguments, files, on_line, seconds)
-        return result
-
-    def _run(
-        self,
-        arguments: Sequence[str],
-        files: Mapping[str, str] | None,
-        on_line: Callable[[str], bool],
-        seconds: float | None,
-    ) -> processes.ProcessResult:
         """Run uv in a scratch folder that holds only `files`, so that no project configures it."""
         with tempfile.TemporaryDirectory() as folder:
-            for name, text in (files or {}).items():
+            for name, text in files.items():
                 Path(folder, name).write_text(text, "utf-8")
             command = [uv.find_uv_bin(), "--color=never", *arguments]
             variables = self._variables(Path(folder))
@@ -306,23 +289,32 @@ class Uv:
             if arguments[0] == "pip":
                 variables["UV_NO_CONFIG"] = "1"
                 ignored.append("UV_CONFIG_FILE")
-            if build_gate.RULES_FILE in (files or {}):
+            if build_gate.RULES_FILE in files:
                 variables |= build_gate.variables(Path(folder, build_gate.RULES_FILE))
                 ignored.append("VIRTUAL_ENV")  # by which the gate knows a build
 
             def attempt(**more: str) -> processes.ProcessResult:
-                with environment(dict.fromkeys(ignored)):
-                    env = variables | more
-                    if seconds is None:
-                        return processes.run(command, env=env, cwd=Path(folder), on_line=on_line)
-                    with processes.started(command, env=env, cwd=Path(folder), as_job=True) as job:
-                        is_done = job.ends_within(seconds)
-                        return job.wait() if is_done else processes.ProcessResult(1, "", "")
+                env, is_timed = variables | more, seconds is not None
+                with (
+                    environment(dict.fromkeys(ignored)),
+                    processes.started(
+                        command, env=env, cwd=Path(folder), on_line=on_line, as_job=is_timed
+                    ) as child,
+                ):
+                    is_done = seconds is None or child.ends_within(seconds)
+                    return child.wait() if is_done else processes.ProcessResult(1, "", "")
 
             # conda's `offline` does not bind pip, but there may well be no network.
             if self._settings.conda.offline and not (cached := attempt(UV_OFFLINE="1")).status:
                 return cached
-            return attempt()
+            result = attempt()
+        # A setup script that misses pkg_resources gets a setuptools that still has it.
+        lacks_module = result.status and "No module named 'pkg_resources'" in result.stderr
+        if lacks_module and "setuptools.txt" not in files:
+            arguments = [*arguments[:2], "--build-constraints=setuptools.txt", *arguments[2:]]
+            files = {**files, "setuptools.txt": WITH_PKG_RESOURCES}
+            return self.run(arguments, files, on_line, seconds)
+        return result
 
     def _index_arguments(self) -> list[str]:
         # pip merges its indexes; uv would stop at the first that has a package.
