@@ -1,10 +1,10 @@
 """Searching the conda channels, for many specs at once, where a solve reports only one gap."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
+import msgspec
 from packaging.version import Version
 
 from envkit._base.settings.settings import Settings
@@ -57,8 +57,4 @@ class Channels:
             result = worker.wait()
         if result.status:
             raise failure("read the conda channels", result)
-        for spec, rows in json.loads(result.stdout).items():
-            self._known[spec] = [
-                ChannelRecord(**row | {"built": row["built"] and date.fromisoformat(row["built"])})
-                for row in rows
-            ]
+        self._known |= msgspec.json.decode(result.stdout, type=dict[str, list[ChannelRecord]])

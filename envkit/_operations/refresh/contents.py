@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from msgspec.structs import asdict
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -42,6 +43,10 @@ class WheelContents:
     # The NVIDIA wheels that it asks for, and whether installing the release brings them.
     nvidia: tuple[Requirement, ...] = ()
     installs_nvidia: bool = False
+
+    def with_kernels(self, kernels: Kernels | None) -> "WheelContents":
+        """Add the targets of the wheel's main kernels, if those were found."""
+        return replace(self, **asdict(kernels)) if kernels else self
 
 
 def published_values(

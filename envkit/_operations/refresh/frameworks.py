@@ -135,18 +135,14 @@ def _read_jax(index: Index, publication: Publication) -> WheelContents | None:
             requirements += wheel.requirements(publication.platform, name)
         cuda, cudnn = _jax_versions(wheel.read(r"/_versions\.so"))
         groups = kernels.embedded(wheel.chunks(r"/_prng\.so"))
-    architectures = groups[0].kernels if groups else None
     return WheelContents(
         python=pythons(published[version]),
         cuda=cuda,
         cudnn=cudnn,
         library_names=required_libraries(requirements),
-        machine_code=architectures.machine_code if architectures else None,
-        ptx=architectures.ptx if architectures else None,
-        ptx_version=architectures.ptx_version if architectures else None,
         nvidia=nvidia_wheels(requirements),
         installs_nvidia=True,
-    )
+    ).with_kernels(groups[0].kernels if groups else None)
 
 
 def _jax_versions(binary: bytes) -> tuple[Version | None, Version | None]:
@@ -166,15 +162,12 @@ def _read_torch(index: Index, publication: Publication) -> WheelContents:
             return WheelContents(python=python, is_cpu_only="cuda" in constants)
         requirements = wheel.requirements(publication.platform)
         listed = _TORCH_ARCHITECTURES.search(wheel.read(r"^torch/lib/libtorch_python\.so"))
-        architectures = kernels.parse_targets(listed[0].decode().split()) if listed else None
         return WheelContents(
             python=python,
             cuda=minor_of(Version(constants["cuda"])),
             cudnn=oldest_cudnn(requirements),
             library_names=required_libraries(requirements),
-            machine_code=architectures.machine_code if architectures else None,
-            ptx=architectures.ptx if architectures else None,
-        )
+        ).with_kernels(kernels.parse_targets(listed[0].decode().split()) if listed else None)
 
 
 def _read_onnxruntime(index: Index, publication: Publication) -> WheelContents:
@@ -188,10 +181,7 @@ def _read_onnxruntime(index: Index, publication: Publication) -> WheelContents:
             python=pythons(publication.links),
             cuda=minor_of(Version(cuda)) if cuda else None,
             cudnn=Version(str(cudnn.major)) if cudnn else None,
-            machine_code=main.machine_code if main else None,
-            ptx=main.ptx if main else None,
-            ptx_version=main.ptx_version if main else None,
-        )
+        ).with_kernels(main)
 
 
 def _onnxruntime_kernels(wheel: Wheel) -> Kernels | None:

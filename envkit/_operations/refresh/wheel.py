@@ -21,8 +21,6 @@ from envkit._solve.index.pages import Link
 
 _RANGES_REFUSED = (400, 405, 416, 501)
 _LARGEST_IN_MEMORY = 32 << 20
-# Offsets would count compressed bytes otherwise.
-
 _READ_AHEAD = 1 << 17
 _CHUNK = 8 << 20
 _LARGEST_MEMBER = 256 << 20
@@ -72,6 +70,7 @@ class _RemoteFile(io.RawIOBase):
 
     def _fetch(self, start: int, count: int) -> None:
         """Fill `_body` from `start`, or with the whole file if the server has no ranges."""
+        # Offsets would count compressed bytes without `AS_STORED`.
         headers = {**AS_STORED, "Range": f"bytes={start}-{start + count - 1}"}
         try:
             reply = self._client.download(self._url, headers, self._body)

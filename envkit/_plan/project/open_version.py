@@ -1,5 +1,6 @@
 """Which release a project was written for, where its files leave the version open."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,7 +11,7 @@ from envkit._base.versions import bound_of, minor_of, without_local
 from envkit._model.project import Entry, Project
 from envkit._model.releases import Framework, Recipe, Release
 from envkit._model.spec import Cutoff, History
-from envkit._plan.project.code import oldest_name
+from envkit._plan.project.code import OldName, oldest_name
 from envkit._plan.project.frameworks import FrameworkRequirement, cuda_asked_by, suits
 
 _IN_STEP_WITH_TENSORFLOW = ("tensorboard", "tensorflow-estimator")
@@ -22,7 +23,6 @@ class Likely:
 
     recipes: Sequence[Recipe]  # the likeliest last
     reasons: Sequence[str]
-    evidence: Sequence[str]
     day: date | None
 
 
@@ -36,6 +36,10 @@ class Clues:
     entries: Sequence[Entry]
     pythons: Sequence[Version]
     history: History
+
+    @functools.cached_property
+    def old_name(self) -> OldName | None:
+        return oldest_name(self.framework, self.project.code)
 
     def narrow(self, recipes: Sequence[Recipe]) -> Likely:
         """Apply each clue in turn, the surest first, passing over any that would leave nothing."""
@@ -52,13 +56,12 @@ class Clues:
         then = of_the_time(recipes)
         if time and (then[-1].release.minor != recipes[-1].release.minor or not reasons):
             reasons.append(f"the project's time ({time.day}, {time.reason})")
-        old = oldest_name(self.framework, self.project.code)
-        return Likely(then, reasons, [str(old)] if old else [], time.day if time else None)
+        return Likely(then, reasons, time.day if time else None)
 
     def _clues(self, recipes: Sequence[Recipe], time: Cutoff | None) -> dict[str, list[Recipe]]:
         clues: dict[str, list[Recipe]] = {}
         floor = self._floor()
-        if old := oldest_name(self.framework, self.project.code):
+        if old := self.old_name:
             limit = old.removal.specifier
             clues[f"the code's use of `{old.name}`"] = [
                 recipe for recipe in recipes if recipe.release.version < Version(limit[1:])

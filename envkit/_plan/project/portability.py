@@ -66,7 +66,7 @@ def _rewrite_urls(rewrite: Rewrite, project: Project, platform: str) -> None:
         return bool(tag and not any(map(platforms()[platform].takes_wheel, tag[1].split("."))))
 
     def from_index(entry: Entry) -> Entry:
-        return replace(entry, url="", editable=False, specifier=without_local(entry.specifier))
+        return replace(_without_local(entry), url="", editable=False)
 
     def is_published(entry: Entry) -> bool:
         # Any other folder held the project's own code, and its name on PyPI may be a stranger's.
@@ -126,18 +126,16 @@ def _rewrite_names(rewrite: Rewrite) -> None:
     frameworks = bundled_catalog().frameworks.values()
     vendors = (framework.vendor for framework in frameworks if framework.vendor)
     makers = {name for vendor in vendors for name in vendor.packages}
-    rewrite.change(
-        lambda entry: is_local(entry) and entry.key in makers,
-        lambda entry: replace(entry, specifier=without_local(entry.specifier)),
-    )
-
+    rewrite.change(lambda entry: is_local(entry) and entry.key in makers, _without_local)
     rewrite.report(
-        rewrite.change(
-            is_local, lambda entry: replace(entry, specifier=without_local(entry.specifier))
-        ),
+        rewrite.change(is_local, _without_local),
         "PyPI has no local versions such as `+cu113`, so its build of the same version is used.",
         "warning",
     )
+
+
+def _without_local(entry: Entry) -> Entry:
+    return replace(entry, specifier=without_local(entry.specifier))
 
 
 def _merge_duplicates(rewrite: Rewrite) -> None:

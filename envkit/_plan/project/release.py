@@ -17,7 +17,6 @@ from envkit._model.machine import Machine
 from envkit._model.project import Entry, finding
 from envkit._model.releases import Recipe, Release
 from envkit._model.stack import Stack, StackRequest
-from envkit._plan.project.code import oldest_name
 from envkit._plan.project.frameworks import FrameworkRequirement, pinned_minor
 from envkit._plan.project.open_version import Clues
 from envkit._plan.stack import choose_stack
@@ -107,10 +106,7 @@ class ReleaseChooser:
         """Return the nearest release that suits the code and lets the others have the GPU too."""
         if not self.shares:
             return None
-        framework, old = (
-            self.clues.framework,
-            oldest_name(self.clues.framework, self.clues.project.code),
-        )
+        framework, old = self.clues.framework, self.clues.old_name
         suitable = [
             recipe
             for recipe in recipes
@@ -195,8 +191,7 @@ class ReleaseChooser:
 
     def _porting_warning(self, release: Release) -> Iterator[Finding]:
         """Warn where the code, or a pin that was overruled, is for an incompatible generation."""
-        framework, pins = self.clues.framework, self.required.pins
-        old = oldest_name(framework, self.clues.project.code)
+        framework, old, pins = self.clues.framework, self.clues.old_name, self.required.pins
         allowed = self._allowed(self._patches, pins) if pins else []
         meant = old.removal.last if old else allowed[-1].release.version if allowed else None
         if meant and meant < release.version and framework.needs_porting(meant, release.version):
@@ -229,7 +224,7 @@ class ReleaseChooser:
         command = self._command(recipe.release.recipe)
         fix = f"To choose another, pin it in the file, or name it as in: {command}"
         warning = finding("version-ambiguous", "warning", message, self.required.entries, fix)
-        evidence = "\n".join(filter(None, [warning.evidence, *likely.evidence]))
+        evidence = "\n".join(filter(None, [warning.evidence, str(self.clues.old_name or "")]))
         findings = [replace(warning, evidence=evidence), *self._porting_warning(recipe.release)]
         return Decision(recipe.release.minor, recipe, findings, is_open=True, day=likely.day)
 

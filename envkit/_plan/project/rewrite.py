@@ -56,9 +56,9 @@ class Rewrite:
         if lines:
             self.findings.append(finding(code, severity, message, lines, fix))
 
-    def note(self, message: str) -> None:
+    def note(self, message: str, severity: Severity = "info", fix: str = "") -> None:
         """Add a finding that concerns no line of the project."""
-        self.findings.append(Finding(code="project-changed", severity="info", message=message))
+        self.findings.append(finding("project-changed", severity, message, (), fix))
 
 
 def report_reading(rewrite: Rewrite, project: Project) -> None:
@@ -72,14 +72,10 @@ def report_reading(rewrite: Rewrite, project: Project) -> None:
             f"unindented imports are known: {_some_of(unparsed)}."
         )
     if unreadable := project.code.unreadable:
-        rewrite.findings.append(
-            Finding(
-                code="project-changed",
-                severity="warning",
-                message=f"These cannot be read, so any imports in them are unknown: "
-                f"{_some_of(unreadable)}.",
-                fix="If they hold code, check their permissions.",
-            )
+        rewrite.note(
+            f"These cannot be read, so any imports in them are unknown: {_some_of(unreadable)}.",
+            "warning",
+            "If they hold code, check their permissions.",
         )
     rewrite.report(
         _words_passed_over(project, "unusable"),

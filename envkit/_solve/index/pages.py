@@ -1,5 +1,6 @@
 """The wheels that a package index lists."""
 
+import functools
 import io
 import json
 import re
@@ -46,14 +47,12 @@ class Index:
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self._links: dict[str, list[Link]] = {}
+        self._links = functools.cache(self._read_page)
 
     def releases(self, project: str, platform: str) -> dict[Version, list[Link]]:
         """Return the unyanked wheels of each final version, with the latest rebuild last."""
-        if project not in self._links:
-            self._links[project] = self._read_page(project)
         found: dict[Version, list[Link]] = {}
-        for link in sorted(self._links[project], key=lambda link: (link.build, link.filename)):
+        for link in sorted(self._links(project), key=lambda link: (link.build, link.filename)):
             is_final = not (link.yanked or link.version.is_prerelease or link.version.local)
             fits = any(platforms()[platform].takes_wheel(tag.platform) for tag in link.tags)
             if is_final and fits:

@@ -64,17 +64,14 @@ class Network:
 
     def package_clients(self, urls: list[str]) -> dict[str, rattler.Client]:
         """Return the client for each package's URL."""
-        channel_of = {url: redact(url).rsplit("/", 2)[0] for url in urls}
         named = [*self._request["channels"], *self._conda.values.get("channels", ())]
-        for channel in set(channel_of.values()):
+        for channel in {redact(url).rsplit("/", 2)[0] for url in urls}:
             # A lock may use a channel that only .condarc knows how to log in to.
             parts = urlsplit(channel).path.split("/")
             endings = ["/".join(parts[start:]) for start in range(1, len(parts))]
             candidates = [name for name in (*named, *endings) if name]
             self._add(next((name for name in candidates if self._public(name) == channel), channel))
-        return {
-            url: self._client(self._access[_public(channel)]) for url, channel in channel_of.items()
-        }
+        return {url: self.from_byte(url, 0) for url in urls}
 
     def from_byte(self, url: str, start: int) -> rattler.Client:
         """Return a client that asks for a package from this byte on, after `package_clients`."""
