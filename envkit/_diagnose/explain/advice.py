@@ -8,12 +8,15 @@ from packaging.requirements import Requirement
 from envkit._base.versions import cuda_from_number
 from envkit._diagnose.explain.conditions import fully_supports_ada
 from envkit._diagnose.explain.context import ADA, LogContext
+from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.releases import Recipe
 from envkit._model.stack import Stack, StackRequest
 from envkit._plan.select import fitting_stacks
 from envkit._plan.stack import choose_stack
 
+# This is for a fault that `envkit fix` repairs only in the packages that it knows.
+FIX_IF_REPORTED = "If `envkit doctor` reports this too, `envkit fix` repairs it."
 _CUDA_COMPAT = (
     " On a data-centre GPU, NVIDIA's forward-compatibility package, cuda-compat, also serves."
 )
@@ -24,7 +27,7 @@ def rebuild(context: LogContext) -> str:
     recipes = [recipe for recipe in context.recipes if recipe.release.build.cuda]
     if not recipes:
         listing = "For a fresh environment, `envkit list` shows the recipes."
-        if not (stacks := working_stacks(context, context.machine)):
+        if not (stacks := _working_stacks(context.framework, context.machine)):
             return listing
         framework = stacks[-1].release.framework
         return f"{listing} For the newest {framework.title}: envkit create {framework.recipe}-gpu"
@@ -48,7 +51,7 @@ def recipe_for_gpu(context: LogContext) -> str:
     if context.capability is None:
         return f"`envkit list --gpu NAME{driver}` shows the releases that suit your card."
     listing = f"`envkit list --gpu {context.capability}{driver}`"
-    if not (stacks := working_stacks(context, machine)):
+    if not (stacks := _working_stacks(context.framework, machine)):
         return f"{listing} shows the releases that suit this GPU, if any do."
     native = [stack for stack in stacks if stack.fit == "native"]
     if not native:
@@ -115,11 +118,6 @@ def onnxruntime_builds(context: LogContext) -> str:
     return "\n".join(["Or take a release for the CUDA that you have.", *commands])
 
 
-def fix_if_reported(context: LogContext) -> str:
-    """Suggest `envkit fix` for a fault that it repairs only in the packages that it knows."""
-    return "If `envkit doctor` reports this too, `envkit fix` repairs it."
-
-
 def fix_if_capped(package: str, broken: str) -> Callable[[LogContext], str]:
     """Return the advice for a package that is too new from some version on.
 
@@ -136,7 +134,7 @@ def fix_if_capped(package: str, broken: str) -> Callable[[LogContext], str]:
         ]
         if is_capped and all(is_capped):
             return "`envkit fix` installs a version that works, and keeps it there."
-        return fix_if_reported(context) if any(is_capped) or not is_capped else ""
+        return FIX_IF_REPORTED if any(is_capped) or not is_capped else ""
 
     return advise
 
@@ -147,7 +145,7 @@ def recipe_with_newer_cufft(context: LogContext) -> str:
     step = f"Use a build on CUDA {first.version} or later"
     names = [
         stack.recipe.name
-        for stack in working_stacks(context, replace(context.machine, gpus=(Gpu(ADA),)))
+        for stack in _working_stacks(context.framework, replace(context.machine, gpus=(Gpu(ADA),)))
         if stack.toolkit
         and fully_supports_ada(stack.toolkit)
         and not (context.recipes and stack.release.minor < context.recipes[0].release.minor)
@@ -178,27 +176,23 @@ def newer_driver(context: LogContext) -> str:
 
 def windows_alternatives(context: LogContext) -> str:
     """Suggest the last TensorFlow with a GPU build for Windows, and WSL2."""
-
-    def on(platform: str) -> list[Recipe]:
-        machine = replace(context.machine, platform=platform)
-        stacks = fitting_stacks(context.catalog, machine)
-        return [stack.recipe for stack in stacks if stack.release.framework.name == "tensorflow"]
-
+    on_windows = _working_stacks("tensorflow", replace(context.machine, platform="win-64"))
+    on_linux = _working_stacks("tensorflow", replace(context.machine, platform="linux-64"))
     steps = [
-        f"Stay on Windows with {last.release}: envkit create {last.name}"
-        for last in on("win-64")[-1:]
+        f"Stay on Windows with {last.recipe.release}: envkit create {last.recipe.name}"
+        for last in on_windows[-1:]
     ]
-    if names := [recipe.name for recipe in on("linux-64")]:
+    if names := [stack.recipe.name for stack in on_linux]:
         wanted = context.recipes[0].name if len(context.recipes) == 1 else None
         lead = "Or, inside WSL2" if steps else "Inside WSL2"
         steps.append(f"{lead}: envkit create {wanted if wanted in names else 'tf-gpu'}")
     return "\n".join(steps) or recipe_for_gpu(context)
 
 
-def working_stacks(context: LogContext, machine: Machine) -> list[Stack]:
-    """Return the stacks of the log's framework that work on the machine, oldest first."""
-    stacks = fitting_stacks(context.catalog, machine)
-    return [stack for stack in stacks if stack.release.framework.name == context.framework]
+def _working_stacks(framework: str | None, machine: Machine) -> list[Stack]:
+    """Return the stacks of a framework that work on the machine, oldest first."""
+    stacks = fitting_stacks(bundled_catalog(), machine)
+    return [stack for stack in stacks if stack.release.framework.name == framework]
 
 
 def _least_driver(context: LogContext) -> str | None:

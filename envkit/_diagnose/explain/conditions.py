@@ -22,10 +22,6 @@ _TOOLKIT_LIBRARY = re.compile(
 )
 
 
-def negated(condition: Condition) -> Condition:
-    return lambda match, context: not condition(match, context)
-
-
 def on_windows(match: Match, context: LogContext) -> bool:
     return context.platform == "win-64"
 
@@ -46,10 +42,6 @@ def gpu_is_too_new(match: Match, context: LogContext) -> bool:
     return not any(runs_on(toolkit.capabilities, capability) for toolkit in context.toolkits)
 
 
-def gpu_is_unknown(match: Match, context: LogContext) -> bool:
-    return context.capability is None
-
-
 def cufft_predates_ada(match: Match, context: LogContext) -> bool:
     """Return whether the log allows for an Ada GPU with a CUDA that predates it."""
     is_ruled_out = bool(context.toolkits) and all(map(fully_supports_ada, context.toolkits))
@@ -58,10 +50,6 @@ def cufft_predates_ada(match: Match, context: LogContext) -> bool:
 
 def fully_supports_ada(toolkit: Toolkit) -> bool:
     return ADA in toolkit.capabilities
-
-
-def cufft_predates_this_ada(match: Match, context: LogContext) -> bool:
-    return context.capability == ADA and cufft_predates_ada(match, context)
 
 
 def links_the_driver(match: Match, context: LogContext) -> bool:

@@ -1,7 +1,7 @@
 """The entry points that apply the rules and the clues to a log."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from envkit._base.findings import Code, Finding, root_cause_first
 from envkit._diagnose.explain.conditions import Rule
@@ -10,7 +10,7 @@ from envkit._diagnose.explain.patterns import Match, Page, PatternSearch
 from envkit._diagnose.explain.reading import pages
 from envkit._diagnose.explain.rules import RULES
 
-_MatchesByPattern = Mapping[str, Sequence[Match]]
+_Patterns = tuple[str, ...]
 
 # These faults cannot stop a compiler, but its log mentions them: the setup script's import of the
 # framework warns of them, and the compiler quotes source that names CUDA's error codes.
@@ -22,17 +22,15 @@ _RAISED = re.compile(r"[a-z]Error: (?!_ARRAY_API)")
 
 def explain(log: Iterable[str]) -> list[Finding]:
     """Return what the log shows to be wrong with the environment, the root cause first."""
-    groups = (*CLUES.values(), *(rule.patterns for rule in RULES))
-    seen = _scan(log, {pattern for group in groups for pattern in group})
-    clues = {name: _matches(patterns, seen) for name, patterns in CLUES.items()}
-    context = LogContext({name: found for name, found in clues.items() if found})
+    seen = _scan(log, [*CLUES.values(), *(rule.patterns for rule in RULES)])
+    context = LogContext({name: seen[clue] for name, clue in CLUES.items() if seen[clue]})
 
     findings: list[Finding] = []
     for rule in RULES:
         codes = {finding.code for finding in findings} - {"harmless"}
         if rule.code in codes or not _applies(rule, {*codes, *context.clues}):
             continue
-        matches = _matches(rule.patterns, seen)
+        matches = seen[rule.patterns]
         if rule.code in _RUN_TIME and "compiler-failed" in context.clues:
             matches = [match for match in matches if _RAISED.search(match.evidence)]
         if found := [match for match in matches if not rule.when or rule.when(match, context)]:
@@ -47,21 +45,20 @@ def explain(log: Iterable[str]) -> list[Finding]:
 
 def clues_in(log: Iterable[str]) -> set[str]:
     """Return the names of the `CLUES` that the log shows."""
-    seen = _scan(log, {pattern for patterns in CLUES.values() for pattern in patterns})
-    return {name for name, patterns in CLUES.items() if _matches(patterns, seen)}
+    seen = _scan(log, CLUES.values())
+    return {name for name, clue in CLUES.items() if seen[clue]}
 
 
-def _scan(log: Iterable[str], patterns: Iterable[str]) -> _MatchesByPattern:
-    searches = {pattern: PatternSearch(pattern) for pattern in patterns}
-    seen: dict[str, list[Match]] = {pattern: [] for pattern in searches}
+def _scan(log: Iterable[str], groups: Collection[_Patterns]) -> dict[_Patterns, list[Match]]:
+    """Return the matches of each group of patterns. A pattern that they share is sought once."""
+    searches = {pattern: PatternSearch(pattern) for group in groups for pattern in group}
     for page in map(Page, pages(log)):
-        for pattern, search in searches.items():
-            seen[pattern] += search.new_in(page)
-    return seen
-
-
-def _matches(patterns: Iterable[str], seen: _MatchesByPattern) -> list[Match]:
-    return [match for pattern in patterns for match in seen[pattern]]
+        for search in searches.values():
+            search.scan(page)
+    return {
+        group: [match for pattern in group for match in searches[pattern].matches.values()]
+        for group in groups
+    }
 
 
 def _applies(rule: Rule, known: set[str]) -> bool:

@@ -10,7 +10,7 @@ A pattern is the message as the program prints it, but for these:
 import re
 import string
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
@@ -125,20 +125,19 @@ class PatternSearch:
     def __init__(self, pattern: str) -> None:
         self._regex, self._required = _compiled(pattern)
         self._ends_in_field = pattern.endswith(tuple(_FIELD_REGEXES))
-        self._seen: set[tuple[bytes, ...]] = set()
         self._max_matches = _MAX_VARIANTS if self._regex.groups else 1
+        self.matches: dict[tuple[bytes, ...], Match] = {}  # by what their fields captured
 
-    def new_in(self, page: Page) -> Iterator[Match]:
-        """Yield each match whose fields differ from those of all earlier matches."""
-        if len(self._seen) == self._max_matches:
+    def scan(self, page: Page) -> None:
+        """Keep each match whose fields differ from those of all earlier matches."""
+        if len(self.matches) == self._max_matches:
             return
         if not all(any(text in page for text in texts) for texts in self._required):
             return
         for match in self._regex.finditer(page.squeezed):
-            if match.groups() not in self._seen and not page.is_inside_word(match.start()):
-                self._seen.add(match.groups())
-                yield self._match(page, match)
-                if len(self._seen) == self._max_matches:
+            if match.groups() not in self.matches and not page.is_inside_word(match.start()):
+                self.matches[match.groups()] = self._match(page, match)
+                if len(self.matches) == self._max_matches:
                     return
 
     def _match(self, page: Page, match: re.Match[bytes]) -> Match:

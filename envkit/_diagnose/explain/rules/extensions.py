@@ -5,7 +5,7 @@ import re
 from packaging.utils import canonicalize_name
 
 from envkit._diagnose.explain import advice, compiling
-from envkit._diagnose.explain.conditions import Rule
+from envkit._diagnose.explain.conditions import Condition, Rule
 from envkit._diagnose.explain.context import LogContext
 from envkit._diagnose.explain.patterns import Match
 from envkit._model.extensions import extension_data
@@ -35,7 +35,7 @@ _COMPILED = re.compile(r"_C|_ext|\w+_(cuda|CUDA|cuda_ext|cpp_ext)")
 _COMPANIONS = ("torchvision", "torchaudio", "tensorflow_text", "tensorflow_io", "tensorflow_addons")
 
 _REPLACE = (
-    advice.fix_if_reported,
+    advice.FIX_IF_REPORTED,
     "By hand, uninstall it. Then install it and your version of the framework with one command, "
     "from the index or channel that the framework came from.",
     advice.rebuild,
@@ -52,12 +52,8 @@ def _was_compiled_at_run_time(match: Match, context: LogContext) -> bool:
     return "/torch_extensions/" in match.fields["binary"]
 
 
-def _is_a_companions(match: Match, context: LogContext) -> bool:
-    return _owner(match) in _COMPANIONS
-
-
-def _is_torchs_own(match: Match, context: LogContext) -> bool:
-    return _owner(match) == "torch"
+def _is_owned_by(*packages: str) -> Condition:
+    return lambda match, context: _owner(match) in packages
 
 
 def _is_an_extensions(match: Match, context: LogContext) -> bool:
@@ -86,7 +82,7 @@ RULES = (
     Rule(
         code="companion-mismatch",
         patterns=(*_TORCH_SYMBOL, *_TENSORFLOW_SYMBOL, *_NO_OPERATOR),
-        when=_is_a_companions,
+        when=_is_owned_by(*_COMPANIONS),
         unless=("no-image-extension",),
         message="A package that goes with the framework was compiled for another release of it.",
         fix=_REPLACE,
@@ -120,7 +116,7 @@ RULES = (
     Rule(
         code="library-path-pollution",
         patterns=(*_TORCH_SYMBOL, "{binary}: undefined symbol: {nccl|cupti|cuda}"),
-        when=_is_torchs_own,
+        when=_is_owned_by("torch"),
         message="PyTorch is loading a library from another installation of PyTorch or CUDA, or "
         "one that another package has replaced.",
         fix=(
@@ -138,7 +134,7 @@ RULES = (
             'Let pip find the one for this PyTorch: pip install -U xformers "torch=={version}"',
             "If only the CUDA differs, uninstall xformers first, and give `--index-url` with the "
             "index that PyTorch came from.",
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
         ),
     ),
     Rule(
@@ -296,7 +292,7 @@ RULES = (
         fix=(
             "With your PyTorch's version for X.Y.Z: pip uninstall xformers, and then "
             'pip install xformers "torch==X.Y.Z"',
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
         ),
     ),
     Rule(
@@ -316,7 +312,7 @@ RULES = (
         needs=("bitsandbytes-failed",),
         unless=("cpu-only-build",),
         message="bitsandbytes has no library for PyTorch's CUDA.",
-        fix=(advice.fix_if_reported, "For a recent CUDA: pip install -U bitsandbytes"),
+        fix=(advice.FIX_IF_REPORTED, "For a recent CUDA: pip install -U bitsandbytes"),
     ),
     Rule(
         code="companion-mismatch",
@@ -324,6 +320,6 @@ RULES = (
         patterns=(*_NO_BITSANDBYTES, "bitsandbytes was compiled without GPU support"),
         unless=("cpu-only-build", "bitsandbytes-failed"),
         message="bitsandbytes has no library for PyTorch's CUDA, or PyTorch sees no GPU.",
-        fix=(advice.fix_if_reported, "For a recent CUDA: pip install -U bitsandbytes"),
+        fix=(advice.FIX_IF_REPORTED, "For a recent CUDA: pip install -U bitsandbytes"),
     ),
 )

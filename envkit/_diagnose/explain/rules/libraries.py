@@ -24,7 +24,7 @@ RULES = (
         code="executable-stack",
         patterns=("cannot enable executable stack as shared object requires",),
         message="A library asks for an executable stack, which glibc refuses from 2.41 on.",
-        fix=(advice.fix_if_reported, "For one run, set GLIBC_TUNABLES=glibc.rtld.execstack=2."),
+        fix=(advice.FIX_IF_REPORTED, "For one run, set GLIBC_TUNABLES=glibc.rtld.execstack=2."),
     ),
     Rule(
         code="library-path-pollution",
@@ -74,7 +74,7 @@ RULES = (
         "libcuda.so.1. That is usual under WSL2, and in some containers.",
         fix=(
             "Under WSL2: export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH",
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
             f"Elsewhere: {_LINK_DRIVER} && export LD_LIBRARY_PATH=~/libcuda:$LD_LIBRARY_PATH",
         ),
     ),
@@ -130,7 +130,7 @@ RULES = (
         fix=(
             "If the path is in the environment: conda install -c conda-forge libstdcxx-ng",
             "If it is the system's, import the framework before other packages.",
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
             advice.rebuild,
         ),
     ),
@@ -202,7 +202,7 @@ RULES = (
             "Put the lib64 folder of a toolkit of that major version on LD_LIBRARY_PATH; on a "
             "cluster, load its module.",
             "Or replace the wheel with a build that brings CUDA: conda install -c conda-forge cupy",
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
         ),
     ),
     Rule(
@@ -257,7 +257,7 @@ RULES = (
         "the libraries of PyTorch's CUDA.",
         fix=(
             "`python -m bitsandbytes` shows which library it tried.",
-            advice.fix_if_reported,
+            advice.FIX_IF_REPORTED,
             "Or take a recent release, which looks beside PyTorch: pip install -U bitsandbytes",
         ),
     ),

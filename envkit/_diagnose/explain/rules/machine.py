@@ -12,6 +12,7 @@ _CUBLAS_FAILED = (
     "failed to run cuBLAS routine...CUBLAS_STATUS_{EXECUTION_FAILED|NOT_SUPPORTED|ARCH_MISMATCH}"
 )
 _CUFFT_FAILED = ("CUFFT_INTERNAL_ERROR", "failed to {make|create} cuFFT {batched |1d |}plan:5")
+_NAMES_THE_GPU = ("capability", "ada")
 _DROP_COMPAT = "take its `compat` folder off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d."
 _ANOTHER_GPU = (
     "`nvidia-smi` shows what is using it. Wait for that, or choose another GPU with "
@@ -213,7 +214,8 @@ RULES = (
     Rule(
         code="gpu-unsupported",
         patterns=_CUFFT_FAILED,
-        when=conditions.cufft_predates_this_ada,
+        needs=_NAMES_THE_GPU,
+        when=conditions.cufft_predates_ada,
         unless=("out-of-memory",),
         message="cuFFT failed, as that of any CUDA before 11.8 does on an Ada GPU.",
         fix=(advice.recipe_with_newer_cufft,),
@@ -240,8 +242,7 @@ RULES = (
         code="gpu-unsupported",
         severity="warning",
         patterns=(_CUBLAS_FAILED,),
-        when=conditions.gpu_is_unknown,
-        unless=("out-of-memory",),
+        unless=("out-of-memory", *_NAMES_THE_GPU),
         message="cuBLAS failed to run. That is typical of a GPU newer than the framework's CUDA, "
         "such as an Ampere card with CUDA 10, but the log does not name the GPU.",
         fix=(

@@ -244,7 +244,7 @@ RULES = (
             patterns=(_ABOVE_CAP,),
             when=conditions.exceeds_cap_on(*names),
             message="The framework requires {requirement}, but {version} is installed.",
-            fix=('pip install "{requirement}"', advice.fix_if_reported, advice.rebuild),
+            fix=('pip install "{requirement}"', advice.FIX_IF_REPORTED, advice.rebuild),
         )
         for code, names in _CAPPED.items()
     ),

@@ -3,8 +3,9 @@
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from envkit._base.findings import Code
 from envkit._diagnose.explain import advice, compiling
-from envkit._diagnose.explain.conditions import Condition, Rule
+from envkit._diagnose.explain.conditions import Rule
 from envkit._diagnose.explain.context import LogContext
 from envkit._diagnose.explain.patterns import Match
 from envkit._model.modules import Removal, known_modules
@@ -22,7 +23,6 @@ _MISSING = (
     "error: {'|\u2018}{name}{'|\u2019} was not declared in this scope",
     'error: identifier "{name}" is undefined',
 )
-_MESSAGE = "The code uses {missing}, which {title} has only up to version {last}."
 
 
 def _missing(match: Match) -> str:
@@ -34,7 +34,9 @@ def _removal(match: Match) -> tuple[str, Removal] | None:
     return known_modules().removal_of(_missing(match))
 
 
-def _removed_by(*, framework: bool) -> Condition:
+def _removed_name(code: Code, *, framework: bool) -> Rule:
+    """Return the rule for a name that a framework has removed, or else another package."""
+
     def condition(match: Match, context: LogContext) -> bool:
         if not (found := _removal(match)):
             return False
@@ -44,7 +46,14 @@ def _removed_by(*, framework: bool) -> Condition:
             return framework and version not in Requirement(package + removal.specifier).specifier
         return (package in context.catalog.frameworks) == framework
 
-    return condition
+    return Rule(
+        code=code,
+        patterns=_MISSING,
+        when=condition,
+        details=_details,
+        message="The code uses {missing}, which {title} has only up to version {last}.",
+        fix=("{step}", "{instead}"),
+    )
 
 
 def _details(match: Match, context: LogContext) -> dict[str, str]:
@@ -78,14 +87,7 @@ def _exceeds_mmcv_limit(match: Match, context: LogContext) -> bool:
 
 
 RULES = (
-    Rule(
-        code="framework-too-new",
-        patterns=_MISSING,
-        when=_removed_by(framework=True),
-        details=_details,
-        message=_MESSAGE,
-        fix=("{step}", "{instead}"),
-    ),
+    _removed_name("framework-too-new", framework=True),
     Rule(
         code="framework-too-new",
         patterns=(
@@ -161,14 +163,7 @@ RULES = (
         "it only up to version 59.5.",
         fix=('pip install "setuptools<59.6"', "Or add `import distutils.version` to the code."),
     ),
-    Rule(
-        code="dependency-too-new",
-        patterns=_MISSING,
-        when=_removed_by(framework=False),
-        details=_details,
-        message=_MESSAGE,
-        fix=("{step}", "{instead}"),
-    ),
+    _removed_name("dependency-too-new", framework=False),
     Rule(
         code="dependency-too-new",
         patterns=("undefined symbol: iJIT_{NotifyEvent|IsProfilingActive|GetNewMethodID}",),

@@ -179,7 +179,7 @@ RULES = (
     Rule(
         code="nvcc-too-old",
         patterns=_NO_ARCHITECTURE,
-        when=conditions.negated(compiling.was_dropped),
+        when=lambda match, context: not compiling.was_dropped(match, context),
         details=compiling.architecture,
         message="This nvcc cannot compile for compute capability {capability}, which needs "
         "{first} at least.",
