@@ -5,6 +5,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import msgspec
+
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import write_file
 from envkit._base.prefix import GCC, GXX, NVCC, NVIDIA_ARCHIVES, PREFIX, TOOLKIT_ROOT
@@ -43,6 +45,11 @@ exec "$(dirname "$0")/../{TOOLKIT_ROOT}/bin/nvcc" "$@"
 """
 
 
+class _RootRecord(msgspec.Struct, frozen=True):
+    format: int
+    links: list[tuple[str, str]]  # each link's path in the root, and its target
+
+
 def write_root(root: Path, links: Mapping[str, Path], moves_with: Path | None = None) -> None:
     """Make or renew a CUDA root. Links into `moves_with` are relative, to survive a clone."""
     targets = {
@@ -72,7 +79,9 @@ def write_root(root: Path, links: Mapping[str, Path], moves_with: Path | None = 
 
 
 def _record(root: Path, links: list[tuple[str, str]]) -> None:
-    write_file(root / ROOT_RECORD, json.dumps({"format": FORMAT, "links": sorted(links)}) + "\n")
+    # msgspec's own encoder refuses a path that is not UTF-8.
+    stored = msgspec.to_builtins(_RootRecord(FORMAT, sorted(links)))
+    write_file(root / ROOT_RECORD, json.dumps(stored) + "\n")
 
 
 def _own_links(root: Path) -> dict[str, str]:
@@ -84,13 +93,10 @@ def _own_links(root: Path) -> dict[str, str]:
                 "Give `-o` a new or empty folder.",
             )
         return {}
-    with stored_json(
-        root / ROOT_RECORD,
-        newest_format=FORMAT,
-        if_damaged="Give `-o` a new folder.",
-        error_type=UsageError,
-    ) as stored:
-        return {name: target for name, target in stored["links"] if _is_link(root, name, target)}
+    path, advice = root / ROOT_RECORD, "Give `-o` a new folder."
+    with stored_json(path, newest_format=FORMAT, if_damaged=advice, error_type=UsageError) as read:
+        links = msgspec.convert(read, _RootRecord).links
+        return {name: target for name, target in links if _is_link(root, name, target)}
 
 
 def _is_link(root: Path, name: str, target: str) -> bool:

@@ -1,7 +1,11 @@
 """Files as earlier releases wrote them. Add to these, and never change one."""
 
+import os
+
+import pytest
 from packaging.version import Version
 from support.scratch import write
+from support.toolkits import cudnn, lay_out, toolkit
 
 from envkit._install.journal import Journal
 from envkit._install.toolkit_root import write_root
@@ -46,6 +50,21 @@ def test_toolkit_record_1(tmp_path):
     (tmp_path / "bin/old").symlink_to("/opt/cuda/bin/old")
     write_root(tmp_path, {})
     assert sorted(path.name for path in (tmp_path / "bin").iterdir()) == ["mine", "nvcc.profile"]
+
+
+@pytest.mark.parametrize("links", ['[["bin/old"]]', '[["bin/old", 7]]', '["ab"]', "null"])
+def test_a_toolkit_record_of_another_shape_is_damaged(user, links):
+    tree = lay_out(user.home / "cuda", toolkit("11.8"))
+    write(user.home, {"root/.envkit-toolkit.json": f'{{"format": 1, "links": {links}}}'})
+    assert "is damaged" in user.envkit("toolkit", "-o", "root", "--root", tree, status=2).stderr
+
+
+def test_a_toolkit_record_holds_a_path_that_is_not_utf_8(user):
+    files = toolkit("11.8") | cudnn("8.9.7", "11.8")
+    tree = lay_out(user.home / os.fsdecode(b"caf\xe9"), files)
+    for _ in range(2):  # the second run reads the record
+        user.envkit("toolkit", "-o", "root", "--root", tree)
+    assert (user.home / "root/bin/nvcc").readlink() == tree / "bin/nvcc"
 
 
 def test_request_1(tmp_path):
