@@ -181,10 +181,6 @@ def _save_body(reply: requests.Response, into: IO[bytes]) -> None:
     into.truncate()
     for chunk in reply.iter_content(1 << 18):
         into.write(chunk)
-    # urllib3 1.x does not enforce the length itself.
-    length = reply.headers.get("Content-Length", "")
-    if length.isdecimal() and reply.raw.tell() < int(length):
-        raise _TransientError("the reply was cut short")
     into.seek(0)
 
 
