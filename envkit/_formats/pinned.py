@@ -1,15 +1,14 @@
-"""conda's file of pins, in which mamba and micromamba take every line for a package.
-
-They stop at a comment of more than two words, and earlier releases of envkit wrote such comments.
-"""
+"""Taking comments out of conda's pins, where mamba and micromamba take them for packages."""
 
 import contextlib
 import re
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 
 from envkit._base.files import write_file
 from envkit._base.prefix import CONSTRAINTS, PINNED
 
+# The releases 2636586 and 620c09a wrote these there. pip's constraints still have them.
 _CREATED = re.compile(rb"# Written by envkit\. ")
 _STOCK_COMMENT = re.compile(
     rb"# (Written by envkit\. .*|Added by `envkit fix`\. .*|.* \d\S* requires it|you added it"
@@ -47,6 +46,13 @@ def without_own_comments(pinned: bytes, constraints: bytes) -> bytes:
         elif not is_among_condas:
             kept.append(line)
     return b"".join(kept)
+
+
+def mended_caps(caps: Mapping[PurePosixPath, bytes]) -> Mapping[PurePosixPath, bytes]:
+    """Return the files of caps, with none of envkit's comments among conda's pins."""
+    if PINNED not in caps:
+        return caps
+    return {**caps, PINNED: without_own_comments(caps[PINNED], caps.get(CONSTRAINTS, b""))}
 
 
 def mended_pinned(prefix: Path) -> bytes | None:

@@ -20,7 +20,6 @@ from envkit._base.text import read_text
 # Backup tools skip folders with a cache directory tag. Its text shows who made the folder.
 _TAG = "CACHEDIR.TAG"
 _UVS_TAG = "Signature: 8a477f597d28d172789f06886806bc55"
-_FIRST_TAG = f"{_UVS_TAG}\n"  # of envkit 0.1.0, which let uv make symbolic links into the cache
 _OUR_TAG = f"{_UVS_TAG}\n# envkit made this cache. `envkit clean` frees it.\n"
 _TRASH = ".envkit-trash"
 
@@ -99,16 +98,14 @@ class Cache:
         return self._places(_WHEELS)
 
     def contents(self, *, keep_linked: bool = False) -> list[Contents]:
-        """Return the folders that hold something of envkit's.
-
-        With `keep_linked`, unpacked wheels that environments may link to count as the user's.
-        """
+        """Return the folders with files of envkit's. `keep_linked` spares targets of symlinks."""
         found = []
         for kind in _NAMES:
             for folder in self._places(kind):
                 if not folder.is_dir() or self._predates_envkit(folder):
                     continue
                 ours, others = _partition_entries(folder, kind)
+                # The first release (2636586) let uv link environments to its unpacked wheels.
                 if keep_linked and _text_of(folder / _TAG) != _OUR_TAG:
                     others += [path for path in ours if path.name.startswith("archive-v")]
                 # The tag stays as long as anything does.
@@ -223,7 +220,7 @@ def _partition_entries(folder: Path, kind: str) -> tuple[list[Path], list[Path]]
 
     def is_ours(path: Path) -> bool:
         if path.name == _TAG:
-            return _text_of(path) in (_OUR_TAG, _FIRST_TAG, _UVS_TAG, "")
+            return _is_tagged(folder) or _text_of(path) in (_UVS_TAG, "")
         if path.name == ".gitignore":
             return kind == _WHEELS and _text_of(path) == "*"
         if path in packages:
@@ -232,7 +229,7 @@ def _partition_entries(folder: Path, kind: str) -> tuple[list[Path], list[Path]]
         return bool(names.fullmatch(path.name))
 
     others = [path for path in entries if not is_ours(path)]
-    # envkit 0.1.0 deleted in no order, so an interrupted `clean` left packages with no lock.
+    # The first release (2636586) deleted in no order, and could leave packages with no lock.
     if _is_tagged(folder) or set(others) <= set(packages):
         others = [path for path in others if not (path in packages and _is_package(path))]
     return [path for path in entries if path not in others], others
@@ -250,7 +247,8 @@ def _is_package(folder: Path) -> bool:
 
 
 def _is_tagged(folder: Path) -> bool:
-    return _text_of(folder / _TAG) in (_OUR_TAG, _FIRST_TAG)
+    # The first release (2636586) wrote the signature alone, and a line break that uv does not.
+    return _text_of(folder / _TAG) in (_OUR_TAG, f"{_UVS_TAG}\n")
 
 
 def _text_of(path: Path) -> str | None:

@@ -13,7 +13,7 @@ from envkit._base.errors import UsageError
 from envkit._base.files import write_file
 from envkit._base.prefix import CONSTRAINTS, MANIFEST, PINNED
 from envkit._formats.hooks import prefix_files, shim_files
-from envkit._formats.pinned import without_own_comments
+from envkit._formats.pinned import mended_caps
 from envkit._model.environment import Manifest, read_manifest
 from envkit._model.package_names import HOOKS_DISTRIBUTION
 
@@ -25,7 +25,7 @@ Caps = Mapping[PurePosixPath, bytes]
 
 def make_wheel(manifest: Manifest, caps: Caps) -> tuple[str, bytes]:
     """Return the wheel's file name and bytes, which depend on nothing but its contents."""
-    stored = {MANIFEST: manifest.to_json().encode(), **_readable(caps)}
+    stored = {MANIFEST: manifest.to_json().encode(), **mended_caps(caps)}
     data = prefix_files(manifest.variables) | stored
     # pip skips a version that it has, and no index can offer a local version in its place.
     contents = repr(sorted((str(path), text) for path, text in (data | shim_files()).items()))
@@ -66,16 +66,9 @@ def read_wheel(path: Path) -> tuple[Manifest, Caps]:
             }
         with tempfile.TemporaryDirectory() as folder:
             write_file(Path(folder, MANIFEST), files.pop(MANIFEST))
-            return read_manifest(Path(folder)) or Manifest(), _readable(files)
+            return read_manifest(Path(folder)) or Manifest(), mended_caps(files)
     except (zipfile.BadZipFile, KeyError) as error:
         raise UsageError(f"{path} is damaged.", "Ask for a new export.") from error
-
-
-def _readable(caps: Caps) -> Caps:
-    """Return caps that may come from an earlier release, in the form that mamba can read."""
-    if PINNED not in caps:
-        return caps
-    return {**caps, PINNED: without_own_comments(caps[PINNED], caps.get(CONSTRAINTS, b""))}
 
 
 def _digest(content: bytes) -> str:
