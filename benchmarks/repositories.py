@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from envkit._base.text import text_or_empty
-from envkit._formats.project.code import reachable
 from envkit._formats.project.read import read_project
+from envkit._model.graph import closure
 from envkit._model.project import ProjectCode
 
 STAGES = ("read", "planned", "built", "imports")
@@ -106,7 +106,7 @@ def main_module(code: ProjectCode) -> Path | None:
         file: (bool(reached & using), file in code.central, len(reached))
         for file in code.dependencies
         if file in imported or "__main__" in text_or_empty(file)
-        if file.name != "__main__.py" and (reached := reachable([file], code.dependencies))
+        if file.name != "__main__.py" and (reached := closure([file], code.dependencies))
     }
     return max(sizes, key=sizes.__getitem__, default=None)
 

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from envkit._base.files import format_size
 from envkit._base.redact import redact
@@ -17,6 +17,12 @@ StepCallback = Callable[[int, int], None]
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def some_of(items: Sequence[object], most: int, separator: str = ", ") -> str:
+    """List the first few items, and say how many more there are."""
+    shown, more = separator.join(map(str, items[:most])), len(items) - most
+    return f"{shown}{separator.lstrip(',')}and {more:,} more" if more > 0 else shown
 
 
 class Progress:

@@ -30,7 +30,7 @@ def change_command(arguments: Namespace) -> int:
     target = replace(target, command=f"envkit update -p {output.quoted(prefix)}")
     if recorded := read_requested(prefix):
         target = replace(target, machine=recorded.machine_or(target.machine))
-        arguments.channel = arguments.channel or recorded.channels
+    options.recall_channels(arguments, prefix)
     flags, solver = options.spec_from(arguments), options.solver_from(arguments)
 
     def edit(current: Current) -> tuple[Spec, Solution | None]:

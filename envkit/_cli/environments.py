@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import expand_user, format_size
+from envkit._base.progress import some_of
 from envkit._cli import options, output
 from envkit._operations.environments import list_environments, remove, run, shell
 
@@ -116,6 +117,6 @@ def clean_command(arguments: Namespace) -> int:
         )
     for folder, names in usage.foreign.items():
         if names:
-            listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+            listed = some_of(names, 3)
             output.print_text(f"envkit did not put these in {folder}, so they stay: {listed}.")
     return 0

@@ -21,6 +21,7 @@ def fix_command(arguments: Namespace) -> int:
     prefix, machine = options.target_environment(arguments)
     if arguments.undo:
         return _undo(prefix, arguments)
+    options.recall_channels(arguments, prefix)
     fixed = fix(
         prefix,
         machine,

@@ -169,6 +169,14 @@ def solver_from(arguments: Namespace, *, portable: bool = False) -> "Solver":
     return Solver(settings, CondaEngine(settings), make_progress())
 
 
+def recall_channels(arguments: Namespace, prefix: Path) -> None:
+    """Take the channels that were last named for an environment, unless `--channel` names any."""
+    from envkit._model.requested import read_requested
+
+    if not arguments.channel and (recorded := read_requested(prefix)):
+        arguments.channel = recorded.channels
+
+
 def agrees(arguments: Namespace, question: str) -> bool:
     return arguments.yes or (output.can_ask() and output.ask(question))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from envkit._base.prefix import NO_USER_SITE, REQUEST
@@ -14,7 +15,7 @@ from envkit._install.current import Current
 from envkit._install.undo_record import PackageChange
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
-from envkit._model.packages import CONDA_KEY, Extras, Lock, keys_of, name_of
+from envkit._model.packages import CONDA_KEY, Extras, Lock, keys_of, name_in, name_of
 from envkit._model.requested import Requested
 from envkit._model.solution import Solution
 from envkit._model.stack import Compilers
@@ -44,7 +45,7 @@ class Change:
         """Whether a framework arrives, leaves, or goes to another release or build."""
         return not self.current or self.current.stack.releases != self.solution.stack.releases
 
-    @property
+    @cached_property
     def packages(self) -> list[PackageChange]:
         """Each package that changes, in order of name."""
         return sorted(self._packages(), key=lambda change: change.name)
@@ -72,7 +73,8 @@ class Change:
         if not self.keeps_records:
             return {}
         spec, lock = self.solution.spec, self.solution.lock
-        asked = {key: text for key, text in keys_of(spec.packages).items() if _is_in(lock, key)}
+        names = {*lock.by_key, *lock.conda_by_pip_name}
+        asked = {key: text for key, text in keys_of(spec.packages).items() if _is_among(names, key)}
         packages = Extras.of(asked)
         requested = Requested(
             conda=packages.conda,
@@ -88,21 +90,17 @@ class Change:
         return pins | {self.prefix / REQUEST: requested.to_json()}
 
     def _packages(self) -> Iterator[PackageChange]:
-        spec, added = self.solution.spec, self.difference.added
-        before = (
-            {**self.current.graph.from_conda, **self.current.lock.by_key} if self.current else {}
-        )
-        reasons = self.solution.plan.reasons | {
-            name_of(need.spec): need.reason for need in spec.repairs
-        }
+        spec, added, current = self.solution.spec, self.difference.added, self.current
+        before = {**current.graph.from_conda, **current.lock.by_key} if current else {}
+        reasons = self.solution.plan.reasons
+        reasons |= dict.fromkeys(map(name_in, keys_of(spec.packages)), "you asked for it")
+        reasons |= {name_of(need.spec): need.reason for need in spec.repairs}
         # On an old Python, only its own pip will tell the version.
         after = {name_of(text): text[len(name_of(text)) :] for text in added.left_to_pip}
         after |= {key: package.version or "" for key, package in added.by_key.items()}
         for key in (*after, *self.difference.removed.by_key):
             name = key.removeprefix(CONDA_KEY)
-            reason = reasons.get(name_of(name)) or "it has to suit the others"
-            if key in keys_of(spec.packages) and not spec.repairs:
-                reason = "you asked for it"
+            reason = reasons.get(name_in(key)) or "it has to suit the others"
             yield PackageChange(
                 name=name,
                 source="pip" if name == key else "conda",
@@ -120,7 +118,7 @@ def change_to(
     holders: Mapping[str, str] | None = None,
 ) -> Change:
     """Compare a solution with what is installed. `holders` are as `difference` takes them."""
-    stack, is_new_stack = solution.stack, not solution.graph.needs
+    stack, is_new_stack = solution.stack, not solution.is_installed
     before = current.lock if current else Lock(platform=solution.lock.platform)
     holders = holders or (current.conda_holders if current else {})
     change = Change(
@@ -155,8 +153,7 @@ def change_to(
     )
 
 
-def _is_in(lock: Lock, key: str) -> bool:
-    """Return whether a lock has a package, from either half or as a build under another name."""
+def _is_among(names: set[str], key: str) -> bool:
+    """Return whether a package is among these, if only as a build under another name."""
     companion = bundled_catalog().companion_named(key)
-    names = companion.names if companion else [key]
-    return not {*lock.by_key, *lock.conda_by_pip_name}.isdisjoint(names)
+    return not names.isdisjoint(companion.names if companion else [key])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import structs
+
 from envkit._base.errors import EnvkitError
 from envkit._base.prefix import CONSTRAINTS, PINNED
 from envkit._base.versions import parse_version
@@ -28,6 +30,7 @@ from envkit._model.packages import (
     name_in,
     name_of,
 )
+from envkit._model.platforms import platforms
 from envkit._model.releases import Framework, Recipe
 from envkit._model.requested import Requested, read_requested
 from envkit._model.solution import Solution
@@ -60,6 +63,7 @@ class Current:
             stack=StackRequest(venv=not self.environment.is_conda),
             packages=Extras.of(dict(self._standing_requests())),
             history=History(as_of=self.requested.as_of),
+            channels=self.requested.channels,
             kept=frozenset(installed - stack_keys),
             foreign=frozenset(installed - recorded - stack_keys),
             limits=Extras(conda=self.caps.users_own(PINNED), pip=self.caps.users_own(CONSTRAINTS)),
@@ -97,12 +101,11 @@ class Current:
         listed = record.dependencies if record else [*self.pins.versions] if self.pins else []
         asked, dependencies = self._inferred(listed)
         packages = Extras.of({key: key.removeprefix(CONDA_KEY) for key in sorted(asked)})
-        return Requested(
-            conda=packages.conda,
-            pip=packages.pip,
-            dependencies=tuple(dependencies),
-            gpus=record.gpus if record else (),
-            driver=record.driver if record else None,
+        inferred = Requested(conda=packages.conda, pip=packages.pip, dependencies=(*dependencies,))
+        if not record:
+            return inferred
+        return structs.replace(
+            inferred, gpus=record.gpus, driver=record.driver, channels=record.channels
         )
 
     @cached_property
@@ -180,7 +183,10 @@ def read_current(prefix: Path, machine: Machine | None = None) -> Current:
     if not (environment.python and environment.site_packages):
         raise EnvkitError(f"There is no Python in {prefix}.", "Name an environment that has one.")
     (lock, graph), manifest = package_graph(environment), environment.manifest
-    machine = machine or Machine(platform=environment.platform)
+    if machine is None:  # conda can build an environment for another platform
+        subdirs = {str(package.record.get("subdir")) for package in lock.conda}
+        lock = replace(lock, platform=min(subdirs & {*platforms()}, default=lock.platform))
+        machine = Machine(platform=lock.platform)
     stack = identify(
         bundled_catalog(), lock, machine, manifest.recipe if manifest else None, environment.python
     )

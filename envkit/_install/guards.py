@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError
 from envkit._base.prefix import SCRIPTS, is_environment
+from envkit._base.progress import some_of
 from envkit._base.settings.conda import CondaSettings
 from envkit._inspect.environment import inspect
 from envkit._inspect.ownership import Ownership
@@ -57,9 +58,8 @@ def _other_files(prefix: Path, project: Path | None) -> tuple[str, str] | None:
     names = [f"{path.relative_to(prefix)}{os.sep if path.is_dir() else ''}" for path in paths]
     if not names:
         return None
-    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
     return (
-        f"besides the environment, it holds {', '.join(names[:_MAX_LISTED])}{more}",
+        f"besides the environment, it holds {some_of(names, _MAX_LISTED)}",
         f"Move what you want to keep out of it first. {override}",
     )
 

@@ -33,6 +33,8 @@ from envkit._solve.engines.uv import Uv
 from envkit._solve.engines.venv import make_venv
 from envkit._solve.solver import Solver
 
+AfterWheels = Callable[[Solution], object]
+
 
 @dataclass(frozen=True)
 class Realized:
@@ -48,7 +50,7 @@ def realize(
     journal: Journal | None,
     solver: Solver,
     search: SearchPaths,
-    after_wheels: Callable[[Solution], object] = lambda solution: None,
+    after_wheels: AfterWheels = lambda _: None,
 ) -> Realized:
     """Install a change's packages, and write the hooks, caps and records that follow from them.
 

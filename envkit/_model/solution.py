@@ -38,7 +38,12 @@ class Solution:
     lost_pins: Sequence[LostPin] = ()
     hinted: Mapping[str, Path] = field(default_factory=dict)  # packages that no listing names
     is_copy: bool = False  # it copies another environment, so its plan was read from its lock
-    graph: PackageGraph = field(default_factory=PackageGraph)  # where its stack is an installed one
+    graph: PackageGraph = field(default_factory=PackageGraph)
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether its stack is that of an installed environment, and not a new one."""
+        return bool(self.graph.needs)
 
     @property
     def folder(self) -> "Project | None":

@@ -13,11 +13,11 @@ from envkit._diagnose.doctor.checks.records import moved_from
 from envkit._formats.export.names import address_of, is_conda_forge
 from envkit._inspect.environment import InstalledEnvironment
 from envkit._install.access import changing, reading
-from envkit._install.all_or_nothing import all_or_nothing
 from envkit._install.change import Change, change_to
 from envkit._install.current import Current, read_current
 from envkit._install.guards import require_writable
 from envkit._install.layout import renew_layout
+from envkit._install.recovery import all_or_nothing
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
 from envkit._model.solution import Solution

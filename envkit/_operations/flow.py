@@ -11,11 +11,11 @@ from envkit._base.errors import EnvkitError
 from envkit._base.findings import Finding, has_errors, remedies_in
 from envkit._inspect.environment import inspect
 from envkit._inspect.machine import detect_machine
-from envkit._install.all_or_nothing import all_or_nothing
 from envkit._install.bytecode import provide_bytecode
 from envkit._install.change import Change
 from envkit._install.journal import Journal
-from envkit._install.realize import Realized, realize
+from envkit._install.realize import AfterWheels, Realized, realize
+from envkit._install.recovery import all_or_nothing
 from envkit._install.smoke_test import SmokeTestError, smoke_test
 from envkit._model.packages import Extras, Lock, PipPackage, keys_of
 from envkit._model.solution import Solution
@@ -93,7 +93,7 @@ class Flow:
 
     def install(self, journal: Journal | None) -> None:
         """Install all that needs no build, and test a new stack. Bytecode is compiled meanwhile."""
-        change, compiling = self._planned, list[Future[None]]()
+        change, cache = self._planned, self._solver.settings.cache
         added, whole = change.difference.added, change.solution.lock
         ready = whole.only(whole.by_key.keys() - {package.key for package in added.built_last})
         first = replace(
@@ -101,19 +101,17 @@ class Flow:
             solution=replace(change.solution, lock=ready),
             difference=replace(change.difference, added=added.without_extensions()),
         )
+        changed, compiling = {package.name for package in change.packages}, list[Future[None]]()
+        is_new_stack = change.is_new_stack and bool(changed)
+
+        def compile_bytecode(solution: Solution) -> None:
+            modules = self._modules(solution).items()
+            new = [module for module, name in modules if is_new_stack or name in changed]
+            compiling.append(pool.submit(provide_bytecode, self._prefix, new, cache))
+
         with ThreadPoolExecutor() as pool:
-
-            def compile_bytecode(solution: Solution) -> None:
-                modules = [*self._modules(solution)] if change.packages else []
-                compiling.append(
-                    pool.submit(
-                        provide_bytecode, self._prefix, modules, self._solver.settings.cache
-                    )
-                )
-
-            realized = realize(first, journal, self._solver, self._target.search, compile_bytecode)
-            self._note(realized)
-            if change.is_new_stack and change.packages:
+            self._realize(first, journal, compile_bytecode)
+            if is_new_stack:
                 with self._progress.working("Checking, and compiling bytecode"):
                     self.outcome.checked = self._smoke_test()
                     wait(compiling)
@@ -127,33 +125,25 @@ class Flow:
             from envkit._operations.builds import failure_findings
 
             before = self._installed, self.outcome.change
+            steps = contextlib.nullcontext(journal) if journal else all_or_nothing(self._prefix)
             try:
-                with (
-                    contextlib.nullcontext(journal)
-                    if journal
-                    else all_or_nothing(self._prefix) as steps
-                ):
-                    build = self._build(package, steps)
+                with steps as own_journal:
+                    build = self._build(package, own_journal)
             except EnvkitError as error:
                 self._progress.say(f"{package.name} could not be built.")
                 self._installed, self.outcome.change = before
+                log = error.log if isinstance(error, BuildFailed) else None
                 findings = failure_findings(package, error, self._installed.stack.releases)
-                build = Build(
-                    package,
-                    "failed",
-                    error.log if isinstance(error, BuildFailed) else None,
-                    findings,
-                )
+                build = Build(package, "failed", log, findings)
             self.outcome.builds.append(build)
 
     def check_imports(self) -> None:
         """Import the frameworks, and each package that was asked for and may have been affected."""
+        solution, limit = self._installed, self._checks.time_limit
         if self._checks.imports and self._planned.packages:
             with self._progress.working("Importing"):
-                modules = self._modules(self._installed)
-                self.outcome.imports = check_imports(
-                    self._prefix, self._installed, modules, self._checks.time_limit
-                )
+                modules = self._modules(solution)
+                self.outcome.imports = check_imports(self._prefix, solution, modules, limit)
 
     def finish(self) -> Outcome:
         """Run the checks that are no reason to take a change back: the project's, and the GPU's."""
@@ -163,17 +153,13 @@ class Flow:
             from envkit._operations.verify.project_imports import check_project_imports
 
             with self._progress.working("Checking what the project imports"):
-                outcome.project_imports = check_project_imports(
-                    self._prefix, solution, solution.folder.code, limit
-                )
+                outcome.project_imports = check_project_imports(self._prefix, solution, limit)
         stack = solution.stack
-        can_try = stack.fit in ("native", "jit") and not stack.source_build
-        is_worth_it = (
-            can_try
-            and self._planned.moves_release
-            and stack.release.framework.name not in outcome.imports.failed
-        )
-        if self._checks.gpu and is_worth_it and detect_machine().gpus:
+        if stack.fit not in ("native", "jit") or stack.source_build:
+            return outcome
+        is_new = self._planned.moves_release
+        does_import = stack.release.framework.name not in outcome.imports.failed
+        if self._checks.gpu and is_new and does_import and detect_machine().gpus:
             from envkit._operations.verify.verify import verify  # slow to import
 
             outcome.verification = verify(self._prefix, limit, self._progress)
@@ -183,13 +169,12 @@ class Flow:
         """Build a package. What it turns out to require is a remedy, so lock and realize again."""
         from envkit._operations.builds import revealed_requirements  # slow to import
 
-        before = self._installed.lock
-        log = self._realize_more(Lock(platform=before.platform, pip=(package,)), journal)
+        before, planned = self._installed.lock, self._planned.solution.lock
+        log = self._add(Lock(platform=before.platform, pip=(package,)), journal).log
+        # Only now is its name certain.
         [built] = [new for new in self._installed.lock.pip if new not in before.pip] or [package]
         # The planned packages that are yet to be built are not lacking.
-        known = replace(
-            self._installed, lock=self._planned.solution.lock.updated_by(self._installed.lock)
-        )
+        known = replace(self._installed, lock=planned.updated_by(self._installed.lock))
         if needs := revealed_requirements(known, [built], inspect(self._prefix)):
             with self._solver.settings.cache.in_use():
                 solution = lock(remedied(known.spec, needs), self._target, self._solver, known)
@@ -197,24 +182,23 @@ class Flow:
             difference = replace(change.difference, added=change.difference.added.updated_by(late))
             self.outcome.change = replace(change, difference=difference)
             self._installed = replace(self._installed, spec=solution.spec)
-            self._realize_more(late.without_extensions(), journal)
+            self._add(late.without_extensions(), journal)
             for extension in late.built_last:
                 self._build(extension, journal)
         return Build(built, "built" if log or package.is_project else "cached", log)
 
-    def _realize_more(self, added: Lock, journal: Journal) -> Path | None:
-        solution = replace(
-            self._installed, lock=self._installed.lock.updated_by(added.without_extensions())
-        )
-        realized = realize(
-            self._planned.step(solution, added), journal, self._solver, self._target.search
-        )
-        self._note(realized)
-        return realized.log
+    def _add(self, added: Lock, journal: Journal) -> Realized:
+        whole = self._installed.lock.updated_by(added.without_extensions())
+        step = self._planned.step(replace(self._installed, lock=whole), added)
+        return self._realize(step, journal)
 
-    def _note(self, realized: Realized) -> None:
+    def _realize(
+        self, change: Change, journal: Journal | None, after_wheels: AfterWheels = lambda _: None
+    ) -> Realized:
+        realized = realize(change, journal, self._solver, self._target.search, after_wheels)
         self._installed = realized.solution
         self.outcome.changed |= realized.changed
+        return realized
 
     def _smoke_test(self) -> list[str]:
         try:
@@ -231,19 +215,16 @@ class Flow:
 
     def _modules(self, solution: Solution) -> dict[str, str]:
         """A package may break when it changes, or when anything that it needs does."""
-        asked, current = keys_of(solution.spec.packages), self._planned.current
-        if current:
-            moved, before = (
-                self._planned.difference.added.by_key.keys(),
-                keys_of(current.solution.spec.packages),
-            )
-            asked = {
+        packages, moved = solution.spec.packages, self._planned.difference.added.by_key.keys()
+        if current := self._planned.current:
+            before = keys_of(current.solution.spec.packages)
+            at_risk = {
                 key: text
-                for key, text in asked.items()
+                for key, text in keys_of(packages).items()
                 if before.get(key) != text or not moved.isdisjoint(current.graph.closure([key]))
             }
-            return modules_to_import(self._prefix, solution, Extras.of(asked))
-        return modules_to_import(self._prefix, solution, solution.spec.packages)
+            packages = Extras.of(at_risk)
+        return modules_to_import(self._prefix, solution, packages)
 
 
 def second_try(spec: Spec, outcome: Outcome, solver: Solver) -> Spec | None:

@@ -14,7 +14,7 @@ from typing import Any
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import can_write, replacing
 from envkit._base.prefix import REPAIR_JOURNAL, SCRIPTS
-from envkit._base.progress import Progress
+from envkit._base.progress import Progress, some_of
 from envkit._formats.hooks import hook_script, hook_source
 from envkit._formats.pinned import mend_pinned
 from envkit._inspect.environment import InstalledEnvironment, inspect
@@ -98,10 +98,9 @@ def _warnings(environment: InstalledEnvironment, outside: list[str]) -> list[str
         if package.editable
     ]
     if outside:
-        more = f" and {len(outside) - 3} more" if len(outside) > 3 else ""
         warnings.append(
             f"The environment links to files outside it, which the other machine needs at the "
-            f"same paths: {', '.join(outside[:3])}{more}."
+            f"same paths: {some_of(outside, 3)}."
         )
     return warnings
 

@@ -41,7 +41,7 @@ def is_plain_package(catalog: Catalog, argument: str, platform: str) -> bool:
     """Return False for a framework, and for a mistyped recipe, which may be a stranger's name."""
     import difflib  # which a recipe does not need
 
-    frameworks, letters = catalog.frameworks.values(), re.sub("[^a-z]|gpu", "", argument.lower())
+    frameworks, letters = catalog.frameworks.values(), re.sub("[^a-z]|[cg]pu", "", argument.lower())
     names = [name for framework in frameworks for name in (framework.name, framework.recipe)]
     is_recipe = catalog.is_recipe_name(catalog.recipe_spelling(argument))
     is_near = difflib.get_close_matches(letters, names, cutoff=0.8)

@@ -65,15 +65,19 @@ def under_installed_names(lock: Lock, installed: Lock) -> Lock:
     """Give each source the name that its build turned out to have, if it is installed.
 
     Where only running a setup script would tell the name, a lock has the folder's in its place.
+    An editable folder also keeps the path by which it was installed.
     """
-    names = {_place(package): package.name for package in installed.pip if package.url}
-    pip = (
-        replace(package, name=names.get(_place(package), package.name))
-        if package.url and package.name not in names.values()
-        else package
-        for package in lock.pip
+    by_place = {_place(package): package for package in installed.pip if package.url}
+    names = {package.name for package in by_place.values()}
+
+    def as_installed(package: PipPackage) -> PipPackage:
+        found = by_place.get(_place(package), package) if package.url else package
+        name = package.name if package.name in names else found.name
+        return replace(package, name=name, url=found.url if found.editable else package.url)
+
+    return replace(
+        lock, pip=tuple(sorted(map(as_installed, lock.pip), key=lambda package: package.name))
     )
-    return replace(lock, pip=tuple(pip))
 
 
 def _is_same(old: PipPackage | None, new: PipPackage) -> bool:

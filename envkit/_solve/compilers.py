@@ -40,7 +40,7 @@ def ready_to_compile(solution: Solution, target: Target, solver: Solver) -> Solu
     stack, is_asked = solution.stack, solution.spec.stack.compilers
     needs = {package.build_need for package in solution.lock.extensions} - {"framework"}
     had_them = solution.manifest.has_compilers
-    if solution.graph.needs and not is_asked and (had_them or not stack.recipes):
+    if solution.is_installed and not is_asked and (had_them or not stack.recipes):
         return solution  # an installed stack has its compilers, or makes do with the user's own
     if not (is_asked or needs or stack.request.compilers or had_them):
         return solution

@@ -25,10 +25,8 @@ from envkit._solve.solver import Solver
 from envkit._solve.stack import require_supported
 
 
-def completed_copy(copy: Solution, solver: Solver) -> Solution:
-    """Add what a copy's packages lack: an installed one's hashes, or an export's mirrors."""
-    if copy.graph.needs:
-        return _with_hashes(_with_python(copy, solver), solver)
+def from_vendor_mirrors(copy: Solution, solver: Solver) -> Solution:
+    """Point a maker's wheels at the user's mirror, if there is one. Their hashes still hold."""
     addresses: dict[str, str] = {}
     for release in copy.stack.releases:
         if vendor := release.vendor:
@@ -37,28 +35,22 @@ def completed_copy(copy: Solution, solver: Solver) -> Solution:
             require_allowed(vendor, f"This export's {release}")
             links = solver.vendor_links(release) if mirror_in(vendor.variable) else []
             addresses |= {link.filename: link.url for link in links}
-    # Their hashes still hold.
     pip = (replace(wheel, url=addresses.get(wheel.filename, wheel.url)) for wheel in copy.lock.pip)
     return replace(copy, lock=replace(copy.lock, pip=tuple(pip)))
 
 
-def _with_python(copy: Solution, solver: Solver) -> Solution:
-    """Give a virtual environment's copy a Python from conda-forge."""
-    lock, python = copy.lock, copy.stack.python
-    if lock.conda:
-        return copy
-    specs = Specs(
-        required=[f"python {python}.*", "pip"],
-        # Failing that, pip replaces conda's pip or setuptools with the version that was here.
-        preferred=[conda_spec(package.requirement) for package in lock.pip if not package.url],
-    )
-    solved = solver.solve(Request(platform=lock.platform, python=python, conda=specs))
-    return replace(copy, lock=lock.updated_by(solved))
-
-
-def _with_hashes(copy: Solution, solver: Solver) -> Solution:
-    """Add each package's hashes from the index, unless it was held to a project's own."""
-    lock, unlisted = copy.lock, []
+def ready_to_export(copy: Solution, solver: Solver) -> Solution:
+    """Give an installed environment's packages their hashes, and a virtual one a conda Python."""
+    lock, python, unlisted = copy.lock, copy.stack.python, []
+    if not lock.conda:
+        specs = Specs(
+            required=[f"python {python}.*", "pip"],
+            # Failing that, pip replaces conda's pip or setuptools with the version that was here.
+            preferred=[conda_spec(package.requirement) for package in lock.pip if not package.url],
+        )
+        lock = lock.updated_by(
+            solver.solve(Request(platform=lock.platform, python=python, conda=specs))
+        )
     python = max(Version(lock.version_of("python") or "0"), OLDEST_UV_PYTHON)
 
     def look_up(wanted: Sequence[PipPackage]) -> list[PipPackage]:

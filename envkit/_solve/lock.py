@@ -20,7 +20,7 @@ from envkit._plan.source_build import make_build_plan
 from envkit._plan.stack import other_pythons
 from envkit._solve.additions import with_requirements
 from envkit._solve.compilers import ready_to_compile
-from envkit._solve.copies import completed_copy, for_another_platform
+from envkit._solve.copies import for_another_platform, from_vendor_mirrors, ready_to_export
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.nearest import NearestSolver
 from envkit._solve.request import Request
@@ -41,18 +41,11 @@ def lock(spec: Spec, target: Target, solver: Solver, previous: Solution | None =
         stack = nearest_available(bundled_catalog(), first_stack(spec, target), solver)
         return _solve_plan(spec, make_build_plan(stack, spec.packages), solver)
     if previous and _without_additions(spec) == _without_additions(previous.spec):
-        solution, made = replace(previous, spec=spec), previous.spec.repairs
-        may_compile = (
-            previous.is_copy and not previous.graph.needs
-        ) or spec.stack != previous.spec.stack
+        solution = _with_additions(previous, spec, target, solver)
     else:
-        solution, made, may_compile = _StackSearch(spec, target, solver, previous).run(), (), True
-    repairs = [repair for repair in spec.repairs if repair not in made]
-    solution = with_requirements(solution, repairs, solver, cutoff=solution.plan.cutoff)
-    if solution.is_copy:
-        solution = completed_copy(solution, solver)
-    if may_compile:  # only a lock shows whether anything does
-        solution = ready_to_compile(solution, target, solver)
+        solution = _StackSearch(spec, target, solver, previous).run()
+        solution = with_requirements(solution, spec.repairs, solver, cutoff=solution.plan.cutoff)
+        solution = ready_to_compile(solution, target, solver)  # which only a lock can call for
     if not spec.hash_pins:
         return solution
     from envkit._solve.hashes import with_pinned_hashes  # slow to import
@@ -88,6 +81,18 @@ def _without_additions(spec: Spec) -> Spec:
     return replace(spec, repairs=(), stack=replace(spec.stack, compilers=False))
 
 
+def _with_additions(previous: Solution, spec: Spec, target: Target, solver: Solver) -> Solution:
+    repairs = [repair for repair in spec.repairs if repair not in previous.spec.repairs]
+    solution = with_requirements(previous, repairs, solver, cutoff=previous.plan.cutoff)
+    solution = replace(solution, spec=spec)
+    if previous.is_copy and previous.is_installed:
+        return ready_to_export(solution, solver)
+    if previous.is_copy:
+        return ready_to_compile(from_vendor_mirrors(solution, solver), target, solver)
+    wants_compilers = spec.stack.compilers and not previous.spec.stack.compilers
+    return ready_to_compile(solution, target, solver) if wants_compilers else solution
+
+
 def _solve_plan(spec: Spec, plan: Plan, solver: Solver) -> Solution:
     try:
         return solution_of(spec, plan, solver.solve(Request.of(plan)))
@@ -121,9 +126,8 @@ class _StackSearch:
             if self.previous and self._holds_its_stack:
                 new = new.only(new.by_key.keys() - self.previous.graph.owners.keys())
             frameworks = self._unconsidered([*arrivals.arrived_frameworks(catalog, stack, new)])
-            companions = (
-                arrivals.arrived_companions(catalog, stack, new) - self.spec.stack.companions
-            )
+            companions = arrivals.arrived_companions(catalog, stack, new)
+            companions -= self.spec.stack.companions
             if frameworks or companions:
                 return self._again(frameworks, companions)
             arrivals.require_one_cuda(solution.stack, new)
@@ -188,10 +192,9 @@ class _StackSearch:
                 raise Unsolvable(error.message, where_to_get_cuda(stack)) from error
             # A framework often has builds for a new Python before the packages around it do.
             is_from_conda = any(release.build.source == "conda-forge" for release in stack.releases)
-            is_too_new = not stack.request.python and (
-                error.lacks_wheel_for_python or is_from_conda
-            )
-            older = (python for python in stack.pythons if is_too_new and python < stack.python)
+            if stack.request.python or not (error.lacks_wheel_for_python or is_from_conda):
+                raise
+            older = (python for python in stack.pythons if python < stack.python)
             for python in other_pythons(stack, older):
                 with contextlib.suppress(Unsolvable):
                     return self._solve_on_its_python(replace(stack, python=python))

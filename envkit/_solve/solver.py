@@ -38,7 +38,7 @@ _T = TypeVar("_T")
 _Attempt = Callable[[Sequence[str], Sequence[str]], _T]  # takes what is wanted, and the limits
 
 # How many linked conflicts `relax` may weigh. conda takes seconds to find each, and uv far less.
-PIP_BUDGET, _CONDA_BUDGET = 32, 4
+PIP_BUDGET, CONDA_BUDGET = 32, 4
 
 
 class Solver:
@@ -185,10 +185,10 @@ class Solver:
         def attempt(wanted: Sequence[str], limits: Sequence[str]) -> list[CondaPackage]:
             return self.engine.solve(wanted, limits, request.platform, installed)
 
-        packages = _relaxing(attempt, specs, _CONDA_BUDGET)
+        packages = _relaxing(attempt, specs, CONDA_BUDGET)
         if ceilings := self._cutoff_ceilings(request, packages):
             older = replace(specs, preferred=[*specs.preferred, *ceilings])
-            packages = _relaxing(attempt, older, _CONDA_BUDGET)
+            packages = _relaxing(attempt, older, CONDA_BUDGET)
         return Lock(platform=request.platform, conda=tuple(sorted(packages, key=lambda p: p.name)))
 
     def _cutoff_ceilings(self, request: Request, packages: Sequence[CondaPackage]) -> list[str]:

@@ -3,14 +3,12 @@
 import os
 
 import pytest
-from packaging.version import Version
 from support.scratch import write
 from support.toolkits import cudnn, lay_out, toolkit
 
 from envkit._install.journal import Journal
 from envkit._install.toolkit_root import write_root
 from envkit._model.environment import Manifest, read_manifest
-from envkit._model.packages import Extras
 from envkit._model.requested import Requested, read_requested
 
 MANIFEST_1 = """{"format": 1, "recipe": "tf2.9-gpu", "cuda_source": "wheel",
@@ -70,8 +68,9 @@ def test_a_toolkit_record_holds_a_path_that_is_not_utf_8(user):
 def test_request_1(tmp_path):
     write(tmp_path, {"etc/envkit/request.json": REQUEST_1})
     assert read_requested(tmp_path) == Requested(
-        packages=Extras(conda=("ffmpeg",), pip=("pandas<2",)),
-        dependencies=frozenset({"conda::python", "numpy"}),
-        capabilities=(Version("8.6"),),
+        conda=("ffmpeg",),
+        pip=("pandas<2",),
+        dependencies=("conda::python", "numpy"),
+        gpus=("8.6",),
         driver="535",
     )

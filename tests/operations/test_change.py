@@ -307,3 +307,18 @@ def test_a_change_leaves_the_next_activation_nothing_to_build(build):
         owner.envkit("run", "python", "-c", "import tensorflow")
         owner.envkit("run", "true")
         assert stamp.stat().st_mtime_ns == built
+
+
+def test_a_channel_is_remembered_until_another_is_named(build, changes_mirror):
+    owner = build("tf2.9-gpu", "-c", f"{changes_mirror.url}/extra")
+    assert owner.change("install", "conda::codec") == {"codec": (None, "1")}
+    owner.change("install", "tiny", "-c", "conda-forge")
+    assert "player" in owner.refusal("install", "conda::player")
+
+
+def test_a_channel_with_credentials_is_not_remembered(build, changes_mirror):
+    channel = changes_mirror.url.replace("://", "://me:hunter2@") + "/extra"
+    owner = build("tf2.9-gpu", "conda::codec", "-c", channel)
+    stored = (owner.prefix / "etc/envkit/request.json").read_text()
+    assert "hunter2" not in stored
+    assert "extra" not in stored

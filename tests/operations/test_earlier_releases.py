@@ -241,3 +241,9 @@ def test_a_copy_of_an_export_loses_the_dependencies_too(user, build, changes_mir
     user.envkit("export", "tf2.9-gpu", "plots", "conda::player", *extra, "-o", "gpu")
     gone = build("-f", "gpu").change("uninstall", "plots", "player")
     assert {*gone} == {"plots", "colours", "pandas", "player", "codec"}
+
+
+def test_with_no_gpu_in_sight_or_on_record_a_new_release_keeps_the_installed_cuda(built_by):
+    owner = built_by("2636586")
+    assert owner.versions["cudatoolkit"].startswith("11.8")
+    assert {*owner.change("update", "tf2.10-gpu", "--dry-run")} == {"tensorflow", "keras"}

@@ -251,3 +251,20 @@ def test_python_3_5_gets_its_packages_from_its_own_pip(user, mirror, tmp_path):
     report = user.envkit_json("fix", "-y", "-p", prefix, under=simulated("--cc", "7.0"), status=1)
     assert "protobuf-too-new" not in [each["code"] for each in report["findings"]]
     assert user.pip_versions(prefix)["protobuf"] == "3.20.3"
+
+
+def test_a_repair_leaves_alone_the_packages_that_conflict_among_themselves(clinic):
+    environment = clinic.environment("conda").add_tensorflow()
+    environment.add_conda("player", "1", depends=["codec >=9"])
+    environment.add_conda("codec", "1")
+    environment.add_conda("cudatoolkit", "10.1.243")
+    result = clinic.fix(environment)
+    assert result["findings"] == []
+    moved = {each["name"]: each["source"] for each in result["packages"]}
+    assert "conda" in moved.values()
+    assert not {"player", "codec"} & moved.keys()
+
+
+def test_a_findings_remedy_is_not_published(clinic):
+    [finding, *_] = clinic.doctor(clinic.environment().add_tensorflow()).values()
+    assert [*finding] == ["code", "severity", "message", "evidence", "fix"]

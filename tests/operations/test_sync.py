@@ -164,3 +164,24 @@ def test_what_only_the_projects_build_reveals_is_installed_and_then_kept(user, b
     for owner in (created, synced):
         assert owner.change("sync", "-f", project) == {}
         assert owner.versions["tiny"] == "2.0"
+
+
+def test_sync_checks_a_projects_imports_as_create_does(user, build):
+    files = {"requirements.txt": "tensorflow==2.9.3\ntiny==1.0", "train.py": "import tiny.v1"}
+    folder = write_project(user.home / "project", files)
+    owner = build("-f", folder)
+    assert owner.result("sync", "-f", folder)["project"]["failed"] == []
+
+    (folder / "requirements.txt").write_text("tensorflow==2.9.3\ntiny==2.0")
+    result = owner.result("sync", "-f", folder, "-y", status=1)
+    assert (result["changed"], result["project"]["failed"]) == (True, ["tiny.v1"])
+    assert owner.versions["tiny"] == "2.0"
+
+
+def test_sync_takes_a_python_and_a_date(user, build):
+    (user.home / "requirements.txt").write_text("tensorflow==2.9.3")
+    flags = ("-f", "requirements.txt", "--python=3.10", "--as-of=2023-01-01")
+    owner = build(*flags)
+    assert_settled(owner, *flags)
+    said = owner.refusal("sync", "-f", "requirements.txt", "--python=3.13", status=2)
+    assert "no wheel for Python 3.13" in said

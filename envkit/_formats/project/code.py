@@ -3,13 +3,14 @@
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from envkit._base.errors import UsageError
 from envkit._base.text import read_text
 from envkit._formats.project.own_modules import OwnModules, Place
 from envkit._formats.project.python_file import Imported, read_python
+from envkit._model.graph import closure
 from envkit._model.project import Import, Location, ProjectCode
 
 _NOT_TO_IMPORT = {"__future__", "__main__", "antigravity", "this"}
@@ -19,16 +20,6 @@ _COLAB = re.compile(r"google\.colab\b")
 def read_code(root: Path) -> ProjectCode:
     """Read a project's own Python files, and any other that they import. None of them is run."""
     return _CodeReader(OwnModules(root)).read()
-
-
-def reachable(starts: Iterable[Path], dependencies: Mapping[Path, frozenset[Path]]) -> set[Path]:
-    """Return these files, and all that importing them imports."""
-    found, waiting = set(), [*starts]
-    while waiting:
-        if (file := waiting.pop()) not in found:
-            found.add(file)
-            waiting += dependencies.get(file, ())
-    return found
 
 
 class _CodeReader:
@@ -58,7 +49,7 @@ class _CodeReader:
                 self._follow(place, imports)
         self._read_waiting()
 
-        central = reachable(self._entry_points, self._dependencies)
+        central = closure(self._entry_points, self._dependencies)
         files = [
             file
             for place, file in self._paths.items()

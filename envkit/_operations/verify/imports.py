@@ -1,10 +1,12 @@
 """Checking that a new environment's frameworks, and the packages asked for, can be imported."""
 
 import io
+import json
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
@@ -20,7 +22,7 @@ from envkit._model.solution import Solution
 from envkit._operations.verify.attempt import ScriptRun, describe_exit, run_script
 from envkit._operations.verify.result import ImportCheck
 
-SCRIPT = Path(__file__).with_name("import_modules.py")
+SCRIPT = Path(__file__).with_name("import_names.py")
 DEFAULT_TIME_LIMIT = 300.0  # for each module
 _NEEDS_DRIVER = re.compile(
     r"(libcuda|libnvidia-ml)\.so[.\d]*: cannot open|nvcuda\.dll|Found no NVIDIA driver"
@@ -33,11 +35,17 @@ _NEEDS_DISPLAY = re.compile(
 )
 
 
+Name = tuple[str, str | None]  # a module, and a name in it
+
+
 @dataclass(frozen=True)
-class _Failure:
+class Failure:
+    """Why an import failed, with what its process printed."""
+
     module: str
     error: str
     log: str
+    has_crashed: bool = False
 
 
 def check_imports(
@@ -45,7 +53,9 @@ def check_imports(
 ) -> ImportCheck:
     """Import what `modules_to_import` gave in the activated environment, and explain failures."""
     failed, findings = [], []
-    for failure in _failures(prefix, [*packages], time_limit or DEFAULT_TIME_LIMIT):
+    names: list[Name] = [(module, None) for module in packages]
+    for failure in filter(None, try_imports(prefix, names, time_limit, isolates=True)):
+        failure = replace(failure, error=" ".join(failure.error.split())[:600])
         package, lacking = packages[failure.module], lacking_here(failure.error, failure.log)
         if lacking:
             findings.append(_excused(package, failure, lacking))
@@ -87,21 +97,35 @@ def _names(requirements: Iterable[str], solution: Solution) -> Iterator[str]:
                 yield package.name
 
 
-def _failures(prefix: Path, modules: Sequence[str], seconds: float) -> Iterator[_Failure]:
-    """Import all in one process. After a failure, go on in another."""
-    while modules:
-        run = run_script(prefix, SCRIPT, [str(seconds), *modules], seconds * (len(modules) + 1))
-        passed = sum(not event["error"] for event in run.events)
-        if not passed:
-            yield _Failure(modules[0], describe_failure(run, seconds), run.log)
-        # One that failed after others is tried again first, as they may have been the cause.
-        modules = modules[passed or 1 :]
+def try_imports(
+    prefix: Path, names: Sequence[Name], time_limit: float | None, *, isolates: bool
+) -> Iterator[Failure | None]:
+    """Yield each name's failure, if any. After a crash, go on in another process.
+
+    With `isolates`, so it does after any failure, which may have left others half imported.
+    """
+    seconds = time_limit or DEFAULT_TIME_LIMIT
+    with tempfile.TemporaryDirectory() as folder:
+        while names:
+            (listed := Path(folder, "names.json")).write_text(json.dumps(names))
+            arguments = [str(seconds), str(listed), *(["--stop"] if isolates else [])]
+            run = run_script(prefix, SCRIPT, arguments, seconds * (len(names) + 1) + 60)
+            errors = [event["error"] for event in run.events]
+            # One that failed after others is tried again first, as they may have been the cause.
+            if isolates and errors[1:] and errors[-1]:
+                errors.pop()
+            for (module, _), error in zip(names, errors, strict=False):
+                yield error and Failure(module, error, run.log)
+            if errors:
+                names = names[len(errors) :]
+                continue
+            crash = Failure(names[0][0], _describe_crash(run, seconds), run.log, has_crashed=True)
+            while names and names[0][0] == crash.module:
+                yield crash
+                names = names[1:]
 
 
-def describe_failure(run: ScriptRun, seconds: float) -> str:
-    """Return why a script's first import failed, crashed or hung."""
-    if run.events:
-        return " ".join(run.events[0]["error"].split())[:600]
+def _describe_crash(run: ScriptRun, seconds: float) -> str:
     if run.status is None or re.search(r"(?m)^Timeout \(", run.log):
         return f"it had not finished after {seconds:g} seconds, which `--timeout` raises"
     return describe_exit(run.status)
@@ -116,7 +140,7 @@ def lacking_here(error: str, log: str) -> str | None:
     return "display" if _NEEDS_DISPLAY.search(text) and not has_display else None
 
 
-def _excused(package: str, failure: _Failure, lacking: str) -> Finding:
+def _excused(package: str, failure: Failure, lacking: str) -> Finding:
     return Finding(
         code="import-failed",
         severity="warning",
@@ -137,7 +161,7 @@ def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:
     return [error for error in errors if error.code != "driver-missing"]
 
 
-def _explained(package: str, failure: _Failure, solution: Solution) -> list[Finding]:
+def _explained(package: str, failure: Failure, solution: Solution) -> list[Finding]:
     causes = causes_in(failure.log, solution.stack.releases)
     version = solution.lock.version_of(package)
     # A dependency that came out after the framework did is the likeliest cause.

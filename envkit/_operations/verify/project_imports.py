@@ -1,79 +1,58 @@
 """Checking that what a project imports exists, without running any of its own code."""
 
-import json
 import re
-import tempfile
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
+from envkit._base.progress import some_of
 from envkit._model.modules import known_modules
 from envkit._model.project import Import, ProjectCode
 from envkit._model.solution import Solution
-from envkit._operations.verify.attempt import run_script
-from envkit._operations.verify.imports import DEFAULT_TIME_LIMIT, describe_failure, lacking_here
+from envkit._operations.verify.imports import lacking_here, try_imports
 from envkit._operations.verify.result import ProjectImports
 
-SCRIPT = Path(__file__).with_name("find_names.py")
 _PLACES_SHOWN = 5
-
-_Name = tuple[str, str | None]
 
 
 def check_project_imports(
-    prefix: Path, solution: Solution, code: ProjectCode, time_limit: float | None
+    prefix: Path, solution: Solution, time_limit: float | None
 ) -> ProjectImports:
     """Try each of the project's imports of other packages, and report those that fail."""
-    frameworks = [release.framework.name for release in solution.stack.releases]
+    assert solution.folder
+    code, frameworks = (
+        solution.folder.code,
+        [release.framework.name for release in solution.stack.releases],
+    )
     # An extension finds the framework's libraries only once those are loaded.
     ordered = sorted(code.imports, key=lambda statement: statement.top not in frameworks)
     names = [*dict.fromkeys((statement.module, statement.name) for statement in ordered)]
-    errors = dict(zip(names, _errors(prefix, names, time_limit or DEFAULT_TIME_LIMIT), strict=True))
+    failures = dict(zip(names, try_imports(prefix, names, time_limit, isolates=False), strict=True))
     failing: dict[str, list[Import]] = defaultdict(list)
     for statement in code.imports:
-        if error := errors[statement.module, statement.name]:
-            failing[error].append(statement)
+        if failure := failures[statement.module, statement.name]:
+            lead = f"importing {failure.module} failed: " if failure.has_crashed else ""
+            failing[lead + failure.error].append(statement)
     findings = [_finding(error, statements, code) for error, statements in failing.items()]
     return ProjectImports(
         checked=len(names),
-        failed=tuple(".".join(filter(None, name)) for name in names if errors[name]),
+        failed=tuple(".".join(filter(None, name)) for name in names if failures[name]),
         findings=tuple(sorted(findings, key=lambda finding: finding.severity)),
     )
-
-
-def _errors(prefix: Path, names: Sequence[_Name], seconds: float) -> Iterator[str | None]:
-    """Yield each name's error, if it has one. After a crash, go on in another process."""
-    with tempfile.TemporaryDirectory() as folder:
-        while names:
-            (listed := Path(folder, "names.json")).write_text(json.dumps(names))
-            run = run_script(prefix, SCRIPT, [str(seconds), str(listed)], seconds * len(names) + 60)
-            for event in run.events:
-                yield event["error"]
-            names = names[len(run.events) :]
-            # One that crashed after others is tried again first, as they may have been the cause.
-            while names and not run.events:
-                (module, _), *names = names
-                yield f"importing {module} failed: {describe_failure(run, seconds)}"
-                if not names or names[0][0] != module:
-                    break
 
 
 def _finding(error: str, statements: list[Import], code: ProjectCode) -> Finding:
     statements = sorted(statements, key=lambda statement: statement.place.path not in code.central)
     first = statements[0]
-    places = [
-        *{statement.place: f"{statement.place}: {statement}" for statement in statements}.values()
-    ]
-    more = [f"and {len(places) - _PLACES_SHOWN} more"] if places[_PLACES_SHOWN:] else []
+    places = {statement.place: f"{statement.place}: {statement}" for statement in statements}
     finding = Finding(
         code="import-failed",
         # The project can be used without a script on the side.
         severity="error" if first.place.path in code.central else "warning",
         message=f"The project's `{first}` fails: {_gist(error)}",
-        evidence="\n".join([*places[:_PLACES_SHOWN], *more]),
+        evidence=some_of([*places.values()], _PLACES_SHOWN, "\n"),
         fix=_next_step(first, error),
     )
     if lacking := lacking_here(error, ""):

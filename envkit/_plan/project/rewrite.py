@@ -6,9 +6,9 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from envkit._base.findings import Code, Finding, Severity
+from envkit._base.progress import some_of
 from envkit._model.project import Entry, Project, ProjectSetting, finding
 
 EntryTest = Callable[[Entry], object]
@@ -69,11 +69,12 @@ def report_reading(rewrite: Rewrite, project: Project) -> None:
     if unparsed := project.code.unparsed:
         rewrite.note(
             "These files are very large, or are not Python that envkit can parse, so only their "
-            f"unindented imports are known: {_some_of(unparsed)}."
+            f"unindented imports are known: {some_of(unparsed, _PATHS_SHOWN)}."
         )
     if unreadable := project.code.unreadable:
         rewrite.note(
-            f"These cannot be read, so any imports in them are unknown: {_some_of(unreadable)}.",
+            "These cannot be read, so any imports in them are unknown: "
+            f"{some_of(unreadable, _PATHS_SHOWN)}.",
             "warning",
             "If they hold code, check their permissions.",
         )
@@ -89,11 +90,6 @@ def report_reading(rewrite: Rewrite, project: Project) -> None:
         "These words of install commands are passed over, as they are options, tools or "
         "alternatives, or are in prose or a section on something else.",
     )
-
-
-def _some_of(paths: Sequence[Path]) -> str:
-    shown, more = ", ".join(map(str, paths[:_PATHS_SHOWN])), len(paths) - _PATHS_SHOWN
-    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def _words_passed_over(project: Project, kind: str) -> Iterator[ProjectSetting]:

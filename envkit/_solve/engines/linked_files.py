@@ -52,7 +52,7 @@ def share_conda_records(prefix: Path) -> None:
 
 
 def detach(prefix: Path, cache: Cache) -> None:
-    """Replace an environment's symbolic links into uv's cache with the files themselves."""
+    """Replace the symbolic links into uv's cache that the first release let uv make."""
     folders = tuple(
         f"{spelling(folder)}{os.sep}"
         for folder in cache.wheel_folders

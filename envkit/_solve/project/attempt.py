@@ -1,6 +1,6 @@
 """Solving a project for one Python, giving up as little of it as the solvers allow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -29,7 +29,7 @@ from envkit._solve.project.clashes import avoid_clashes, matching_pins
 from envkit._solve.project.wheels import Resolution, WheelRequest, Wheels, cutoff_exemptions
 from envkit._solve.relax import Choice, Selection, relax
 from envkit._solve.request import Request, Specs
-from envkit._solve.solver import PIP_BUDGET, Solver, with_caps_explained
+from envkit._solve.solver import CONDA_BUDGET, PIP_BUDGET, Solver, with_caps_explained
 from envkit._solve.stack import cited_frameworks
 
 _PATIENCE_WITH_CONDA = 2  # failed solves
@@ -132,7 +132,7 @@ class Attempt:
             try:
                 lock = self._solve(request, resolution)
             except Unsolvable as error:
-                self._relax_conda_pins(error)
+                self._relax_conda_pins(error, resolution)
                 continue
             if not (
                 avoid_clashes(self._candidates, self.plan, lock)
@@ -264,32 +264,46 @@ class Attempt:
 
     def _relax_pip_pins(self, to_beat: set[str] | None) -> None:
         """Give up the least with which uv finds a solution."""
-        movable = {candidates.choice(): candidates for candidates in self._candidates}
+
+        def solve() -> None:
+            # A pin or two may yet be restored, but not if the same ones are lost again.
+            if to_beat and (self.lost >= to_beat or len(self.lost) > len(to_beat) + 2):
+                raise NoBetter
+            self._wheels.resolve(self._request(), Policy())
+
+        self._relax(self._candidates, solve, PIP_BUDGET, _pip_rejection)
+
+    def _relax(
+        self,
+        among: Sequence[Candidates],
+        solve: Callable[[], object],
+        budget: int,
+        rejection: Callable[[Unsolvable], Rejection],
+    ) -> None:
+        """Move these requirements on to the cheapest options with which `solve` succeeds."""
+        movable = {candidates.choice(): candidates for candidates in among}
         starts = {choice: candidates.index for choice, candidates in movable.items()}
 
         def select(selection: Selection) -> None:
             for choice, steps in selection.items():
                 movable[choice].index = starts[choice] + steps
 
-        def solve(selection: Selection) -> None:
+        def attempt(selection: Selection) -> None:
             select(selection)
-            # A pin or two may yet be restored, but not if the same ones are lost again.
-            if to_beat and (self.lost >= to_beat or len(self.lost) > len(to_beat) + 2):
-                raise NoBetter
-            self._wheels.resolve(self._request(), Policy())
+            solve()
 
         def suspects(error: Unsolvable) -> list[Choice]:
             named = [] if cited_frameworks(self.plan.stack, error) else self._named_in(error)
             return [choice for choice, candidates in movable.items() if candidates in named]
 
         try:
-            relaxation = relax(movable, solve, suspects, PIP_BUDGET)
+            relaxation = relax(movable, attempt, suspects, budget)
         except Unsolvable as error:
             raise with_caps_explained(error, self.plan) from None
         select(dict.fromkeys(movable, 0))
         for choice, errors in relaxation.reasons.items():
             for reason in errors:
-                movable[choice].advance(_pip_rejection(reason))
+                movable[choice].advance(rejection(reason))
 
     def _pip_error(self) -> Unsolvable | None:
         try:
@@ -298,23 +312,31 @@ class Attempt:
             return error
         return None
 
-    def _relax_conda_pins(self, error: Unsolvable) -> None:
+    def _relax_conda_pins(self, error: Unsolvable, resolution: Resolution) -> None:
         # Beside conda-forge's build of a framework, its maker's packages are conda's too.
         makers = Request.of(self.plan).from_conda
-        named = self._named_in(error)
-        blamed = [choice for choice in named if choice.is_from_conda or choice.entry.key in makers]
-        if not blamed:
+        among = [
+            choice
+            for choice in self._candidates
+            if choice.is_from_conda or choice.entry.key in makers
+        ]
+        if not (blamed := [choice for choice in self._named_in(error) if choice in among]):
             raise with_caps_explained(error, self.plan)
         self._conda_failures += 1
         if self._conda_failures == _PATIENCE_WITH_CONDA and self._prefer_pypi():
             return
         # Each solve takes seconds, so take together all the steps that lose no version.
-        harmless = [choice for choice in blamed if _next_keeps_version(choice)]
-        pinned = [choice for choice in blamed if choice.current and choice.current.is_pinned]
-        pinned.sort(key=lambda choice: choice.entry.key == "python")  # every error names it
-        for choice in harmless or (pinned or blamed)[:1]:
+        for choice in (harmless := [*filter(_next_keeps_version, blamed)]):
             self._solver.progress.say(f"conda cannot give `{choice.current}`. Trying without it...")
-            choice.reject(Rejection("pin-conflict", f"conda: {error.summary}"))
+            choice.reject(_conda_rejection(error))
+        if not harmless:
+            self._solver.progress.say("Finding the pins that conda can keep...")
+            self._relax(
+                among,
+                lambda: self._solve(self._request(), resolution),
+                CONDA_BUDGET,
+                _conda_rejection,
+            )
 
     def _prefer_pypi(self) -> bool:
         """Take from PyPI every version that it may have. Return whether there was any.
@@ -336,12 +358,11 @@ class Attempt:
         return moved
 
     def _named_in(self, error: Unsolvable) -> list[Candidates]:
-        movable = [choice for choice in self._candidates if choice.remaining]
+        named = {*error.packages}
         return [
             choice
-            for name in error.packages
-            for choice in movable
-            if name in (choice.entry.key, name_of(choice.entry.name))
+            for choice in self._candidates
+            if choice.remaining and named & {choice.entry.key, name_of(choice.entry.name)}
         ]
 
 
@@ -356,6 +377,10 @@ def _dated(plan: Plan, policy: Policy) -> Plan:
 def _pip_rejection(error: Unsolvable) -> Rejection:
     code: Code = "package-unavailable" if error.is_absence else "pin-conflict"
     return Rejection(code, error.summary, tuple(error.packages))
+
+
+def _conda_rejection(error: Unsolvable) -> Rejection:
+    return Rejection("pin-conflict", f"conda: {error.summary}")
 
 
 def _next_keeps_version(choice: Candidates) -> bool:

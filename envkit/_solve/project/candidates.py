@@ -72,6 +72,8 @@ class Candidates:
 
 def _priority(entry: Entry, option: Entry | None) -> int:
     """Rank an option so that hints give way first, and a version before a whole package."""
+    if entry.key == "python":  # which every error names
+        return 4
     of_version, of_package = (0, 1) if entry.is_hint else (2, 3)
     return of_version if option and option.specifier else of_package
 

@@ -11,7 +11,6 @@ from packaging.version import Version
 from envkit._base.versions import with_latest_patch
 from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
-from envkit._model.hashes import HashPins
 from envkit._model.package_names import INSTALLERS
 from envkit._model.packages import Extras, PipPackage, name_of
 from envkit._model.project import Entry
@@ -47,30 +46,11 @@ class Answers:
 
     def __init__(self, solver: Solver, base: Request) -> None:
         self._solver, self._base = solver, base
+        self.platform, self.hash_pins = base.platform, solver.hash_pins
         self.ask = functools.cache(self._ask)
 
-    def hash_pins(self, python: Version) -> HashPins:
-        return self._solver.hash_pins.on(self._base.platform, python)
-
-    def _ask(
-        self,
-        requirements: tuple[str, ...],
-        constraints: tuple[str, ...],
-        excluded: tuple[str, ...],
-        python: Version,
-        policy: Policy,
-        recommended: tuple[str, ...] = (),
-        dated: tuple[DatedFramework, ...] = (),
-    ) -> list[PipPackage] | Unsolvable | SetupScriptError:
-        request = Request(
-            platform=self._base.platform,
-            python=python,
-            pip=Specs(required=requirements, optional=recommended, constraints=constraints),
-            excluded=excluded,
-            vendor_builds=self._base.vendor_builds,
-            policy=policy,
-            dated=dated,
-        )
+    def _ask(self, request: Request) -> list[PipPackage] | Unsolvable | SetupScriptError:
+        request = replace(request, vendor_builds=self._base.vendor_builds)
         try:
             return [*self._solver.solve(request).pip]
         except (Unsolvable, SetupScriptError) as error:
@@ -85,19 +65,22 @@ class Wheels:
     ) -> None:
         self._ask, self._scratch, self._sources = answers.ask, scratch, sources
         self._python = with_latest_patch(python)
-        self._pins = answers.hash_pins(python)
+        self._blank = Request(platform=answers.platform, python=self._python)
+        self._pins = answers.hash_pins.on(answers.platform, python)
         self._interpreter: str | None = None
         self.without_wheels: set[str] = set()  # those that were kept from being compiled
 
     def resolve(self, request: WheelRequest, policy: Policy) -> Resolution:
         """Resolve a request, allowing source distributions unless they are unlikely to build."""
         plan = request.plan
-        requirements = tuple(plan.pip_requirements)
-        constraints = (*(cap.spec for cap in plan.limits), *request.constraints)
-        ask = functools.partial(self._ask, recommended=request.recommended, dated=request.dated)
+        limits = (*(cap.spec for cap in plan.limits), *request.constraints)
+        specs = Specs(
+            required=tuple(plan.pip_requirements), optional=request.recommended, constraints=limits
+        )
+        question = replace(self._blank, pip=specs, excluded=plan.excluded, dated=request.dated)
         while True:
             policy = replace(policy, interpreter=self._interpreter)
-            answer = ask(requirements, constraints, plan.excluded, self._python, policy)
+            answer = self._ask(replace(question, policy=policy))
             if isinstance(answer, Unsolvable):
                 raise answer
             if isinstance(answer, SetupScriptError):
@@ -210,8 +193,8 @@ class Wheels:
         return bool(package.uploaded) or self._exists(package.name, self._python, any_date)
 
     def _exists(self, requirement: str, python: Version, policy: Policy) -> bool:
-        answer = self._ask((requirement,), (), (), python, replace(policy, no_deps=True))
-        return isinstance(answer, list)
+        alone = replace(self._blank, python=python, pip=Specs(required=(requirement,)))
+        return isinstance(self._ask(replace(alone, policy=replace(policy, no_deps=True))), list)
 
     def _attempt(self, request: WheelRequest, policy: Policy) -> Resolution | None:
         try:

@@ -11,6 +11,7 @@ from packaging.version import Version
 from envkit._base.files import local_path
 from envkit._base.findings import Finding
 from envkit._base.prefix import CUDA_HOME, NVCC
+from envkit._base.progress import some_of
 from envkit._base.remedies import AddCompilers, Rebuild
 from envkit._diagnose.doctor.examination import Examination, fix_command, pip_command
 from envkit._inspect.environment import InstalledPackage
@@ -63,8 +64,7 @@ def _faults(
     examination: Examination, torch: InstalledFramework, binaries: list[ExtensionBinary]
 ) -> Iterator[tuple[str, str]]:
     if lacking := lacking_in_torch(binaries, torch.package):
-        more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
-        yield "was built for another PyTorch", f"{torch.package} lacks {lacking[0]}{more}"
+        yield "was built for another PyTorch", f"{torch.package} lacks {some_of(lacking, 1)}"
     for binary in binaries if torch.cuda else ():
         assert torch.cuda
         runtime = re.search(r"libcudart\.so\.(\d+)", " ".join(binary.needed))

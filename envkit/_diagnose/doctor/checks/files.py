@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from envkit._base.findings import Finding
 from envkit._base.prefix import SCRIPTS
+from envkit._base.progress import some_of
 from envkit._base.text import text_or_empty
 from envkit._diagnose.doctor.examination import Examination, fix_command, pip_command
 from envkit._formats.hooks import hook_script
@@ -54,9 +55,6 @@ def _overwritten(
     examination: Examination, owners: tuple[InstalledPackage, InstalledPackage], files: list[str]
 ) -> Finding:
     cuda = [path for path in files if is_cuda_library(path.rpartition("/")[2])]
-    shown = (cuda or files)[:3]
-    if more := len(files) - len(shown):
-        shown.append(f"and {more} more")
     names = [owner.name for owner in owners]
     fix = f"{pip_command(examination, 'uninstall', *names)}\nThen install only one of them."
     if cuda:
@@ -66,7 +64,7 @@ def _overwritten(
         severity="error" if cuda else "warning",
         message=f"{owners[0]} and {owners[1]} install different files under the same names, so "
         "one has overwritten the other's.",
-        evidence="\n".join(shown),
+        evidence=some_of([*dict.fromkeys([*cuda, *files])], 3, "\n"),
         fix=fix,
     )
 

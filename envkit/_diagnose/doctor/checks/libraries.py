@@ -76,7 +76,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
 
 
 def _finds_driver(examination: Examination, library: Library) -> bool:
-    """Return whether libcuda.so is found. The hooks of an older envkit do not link it."""
+    """Return whether libcuda.so is found. The first release's hooks do not link it."""
     if library.through and library.through.origin == ENVKIT_HOOK:
         return BARE_DRIVER in text_or_empty(examination.environment.prefix / SCRIPTS / "layout.py")
     return library.is_usable

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from envkit._base.findings import IMPORT_CRITICAL_PACKAGES, Finding, Severity
+from envkit._base.progress import some_of
 from envkit._base.remedies import HideUserSite, Require
 from envkit._base.versions import exceeded_bounds
 from envkit._diagnose.doctor.examination import Examination, fix_command
@@ -104,10 +105,8 @@ def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
         lines = [
             f"{package} "
             + (f"hides {own[package.name].version}" if package.name in own else "is only there")
-            for package in found[:_MAX_LISTED]
+            for package in found
         ]
-        if len(found) > _MAX_LISTED:
-            lines.append(f"and {len(found) - _MAX_LISTED} more")
         severity: Severity = "error" if found[0].name in critical & own.keys() else "warning"
         fix = fix_command(examination)
         if site == "PYTHONPATH":
@@ -119,7 +118,7 @@ def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
             severity=severity,
             message=f"Python imports packages from {found[0].metadata.parent} ahead of the "
             "environment's own.",
-            evidence="\n".join(lines),
+            evidence=some_of(lines, _MAX_LISTED, "\n"),
             fix=fix,
             remedy=_hiding(examination, found[0]),
         )

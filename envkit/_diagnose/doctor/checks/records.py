@@ -5,6 +5,7 @@ from pathlib import Path
 
 from envkit._base.findings import Finding
 from envkit._base.prefix import PINNED
+from envkit._base.progress import some_of
 from envkit._base.versions import parse_version
 from envkit._diagnose.doctor.examination import Examination, fix_command
 from envkit._formats.hooks import hook_script
@@ -40,14 +41,11 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
             fix=f"{fix_command(examination)}\nThat takes them out, as any change does.",
         )
     if (pins := read_pins(environment.prefix)) and (changes := unpinned_changes(environment, pins)):
-        lines = changes[:_MAX_LISTED]
-        if len(changes) > _MAX_LISTED:
-            lines.append(f"and {len(changes) - _MAX_LISTED} more")
         yield Finding(
             code="pins-outdated",
             severity="info",
             message=f"The pins in {pins.path} are out of date.",
-            evidence="\n".join(lines),
+            evidence=some_of(changes, _MAX_LISTED, "\n"),
             fix=f"{fix_command(examination)}\nThat writes them again, as `envkit install` does.",
         )
 
