@@ -1,4 +1,5 @@
-# Which distribution holds a module, and the names that packages have removed.
+# Which distribution holds a module, the names that packages and Python have removed, and the
+# conda-forge packages for a system's libraries and programs.
 # docs/development/data.md describes the format.
 #
 # Sources. The release tags of JAX, Keras, SciPy, Pillow, mmcv, diffusers, huggingface_hub and
@@ -206,6 +207,7 @@ distributions:
   open_clip: [open-clip-torch]
   OpenGL: [pyopengl]
   PIL: [pillow, pillow-simd]
+  pkg_resources: [setuptools]
   pywt: [pywavelets]
   skimage: [scikit-image]
   sklearn: [scikit-learn]
@@ -213,3 +215,69 @@ distributions:
   torch.utils.tensorboard: [tensorboard]
   tree: [dm-tree]
   yaml: [pyyaml]
+
+# What Python itself has removed, from "What's New" for each version and from PEP 594.
+standard:
+  - {last: "3.7", names: [time.clock, platform.linux_distribution, macpath]}
+  - {last: "3.8", names: [fractions.gcd, base64.encodestring, base64.decodestring, dummy_threading]}
+  - last: "3.9"
+    names: [formatter, parser, symbol, collections.Callable, collections.Container,
+      collections.Hashable, collections.Iterable, collections.Iterator, collections.Mapping,
+      collections.MutableMapping, collections.MutableSequence, collections.MutableSet,
+      collections.Sequence, collections.Set, collections.Sized]
+  - {last: "3.10", names: [binhex, inspect.getargspec, inspect.formatargspec, asyncio.coroutine]}
+  - last: "3.11"
+    names: [asynchat, asyncore, imp, smtpd, pkgutil.ImpImporter, configparser.SafeConfigParser]
+  - {last: "3.11", names: [distutils], backport: setuptools}
+  - last: "3.12"
+    names: [aifc, cgitb, chunk, crypt, imghdr, lib2to3, mailcap, nis, nntplib, ossaudiodev, pipes,
+      sndhdr, spwd, sunau, telnetlib, uu, xdrlib]
+  - {last: "3.12", names: [audioop], backport: audioop-lts}
+  - {last: "3.12", names: [cgi], backport: legacy-cgi}
+
+# The conda-forge packages for what a system usually provides. `signs` are further messages that
+# show one to be missing, in the notation of `explain`'s patterns.
+system:
+  - {conda: libgl, title: OpenGL, libraries: [libGL.so]}
+  - {conda: libegl, title: EGL, libraries: [libEGL.so]}
+  - {conda: libglu, title: GLU, libraries: [libGLU.so]}
+  - {conda: libglib, title: GLib, libraries: [libglib-2.0.so, libgthread-2.0.so, libgobject-2.0.so]}
+  - {conda: xorg-libsm, title: libSM, libraries: [libSM.so, libICE.so]}
+  - {conda: xorg-libxext, title: libXext, libraries: [libXext.so, libX11.so]}
+  - {conda: xorg-libxrender, title: libXrender, libraries: [libXrender.so]}
+  - {conda: libxcb, title: libxcb, libraries: [libxcb.so]}
+  - {conda: libgomp, title: OpenMP, libraries: [libgomp.so]}
+  # A library's name has FFmpeg's version in it, and the newest that a package tries comes first.
+  - {conda: ffmpeg 8.*, title: FFmpeg 8, libraries: [libavutil.so.60, libavcodec.so.62]}
+  - {conda: ffmpeg 7.*, title: FFmpeg 7, libraries: [libavutil.so.59, libavcodec.so.61]}
+  - {conda: ffmpeg 6.*, title: FFmpeg 6, libraries: [libavutil.so.58, libavcodec.so.60]}
+  - {conda: ffmpeg 5.*, title: FFmpeg 5, libraries: [libavutil.so.57, libavcodec.so.59]}
+  - {conda: ffmpeg 4.*, title: FFmpeg 4, libraries: [libavutil.so.56, libavcodec.so.58]}
+  - conda: ffmpeg
+    title: FFmpeg
+    programs: [ffmpeg, ffprobe]
+    signs: [No ffmpeg exe could be found, ffmpeg was not found but is required]
+  - conda: libsndfile
+    title: libsndfile
+    libraries: [libsndfile.so]
+    signs: [sndfile library not found]
+  - conda: portaudio
+    title: PortAudio
+    signs: [PortAudio library not found, "portaudio.h: No such file"]
+  - {conda: sox, title: SoX, libraries: [libsox.so], programs: [sox]}
+  - conda: openmpi
+    title: MPI
+    libraries: [libmpi.so.40]
+    programs: [mpirun, mpiexec, mpicc]
+    signs: [Cannot compile MPI programs, "mpi.h: No such file", cannot load MPI library]
+  - conda: graphviz
+    title: Graphviz
+    programs: [dot]
+    signs: [make sure the Graphviz executables are on your, '"dot" not found in path']
+  - conda: openjdk
+    title: Java
+    programs: [java, javac]
+    signs: [JAVA_HOME is not set, No JVM shared library file]
+  - {conda: git-lfs, title: Git LFS, programs: [git-lfs], signs: ["'lfs' is not a git command"]}
+  - {conda: tesseract, title: Tesseract, signs: [tesseract is not installed or it]}
+  - {conda: poppler, title: Poppler, programs: [pdfinfo, pdftoppm], signs: [Is poppler installed]}

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 from support.changes import Owner, publish_changes
+from support.decay import publish_decay
 from support.packages import publish_miniatures
 from support.server import serve
 from support.stacks import publish_stacks
@@ -133,6 +134,7 @@ def changes_mirror(stacks_mirror, tmp_path_factory):
     root = tmp_path_factory.mktemp("changes") / "mirror"
     publish_changes(stacks_mirror.root, root)
     with serve(root) as server:
+        server.root = root
         yield server
 
 
@@ -147,3 +149,11 @@ def build(user, changes_mirror):
         return Owner(user, prefix)
 
     return build
+
+
+@pytest.fixture(scope="session")
+def decay_mirror(changes_mirror, tmp_path_factory):
+    root = tmp_path_factory.mktemp("decay") / "mirror"
+    publish_decay(changes_mirror.root, root)
+    with serve(root) as server:
+        yield server

@@ -49,4 +49,40 @@ class HideUserSite:
     """Python must not import from the user's own site-packages."""
 
 
-Remedy = Require | Backdate | AddCompilers | Rebuild | ProvideFiles | HideUserSite
+@dataclass(frozen=True)
+class ProvideName:
+    """A module, or a name in one, must exist. It is given in full, as `PIL.Image.ANTIALIAS`."""
+
+    name: str
+    used_in: str | None = None  # the file that uses it, if that is below site-packages
+    # Where it exists, but refuses a call: the keyword, or the number of positional arguments.
+    keyword: str | None = None
+    positional: int | None = None
+
+    def __str__(self) -> str:
+        if self.positional:
+            return f"{self.name} with {self.positional} positional arguments"
+        return f"{self.name}({self.keyword}=)" if self.keyword else self.name
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """A failure has several possible causes, each with a remedy. The likeliest is first."""
+
+    remedies: "tuple[Remedy, ...]"
+
+
+Remedy = (
+    Require | Backdate | AddCompilers | Rebuild | ProvideFiles | HideUserSite | ProvideName | OneOf
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair:
+    """A change to a spec that was made to cure a failure."""
+
+    code: str
+    message: str
+    source: Literal["conda", "pip", "python"]
+    requirement: str  # or for Python, its version
+    written: str = ""  # what the project said of that package, for as long as which this stands

@@ -16,7 +16,6 @@ from envkit._install.change import Change
 from envkit._install.current import Current
 from envkit._install.undo_record import PackageChange
 from envkit._model.packages import CONDA_KEY, keys_of
-from envkit._model.requested import read_requested
 from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._operations.change import ChangeOptions, change, updatable
@@ -26,10 +25,8 @@ from envkit._plan.reasons import summary, warnings
 
 
 def change_command(arguments: Namespace) -> int:
-    prefix, target = options.prefix_from(arguments), options.target_from(arguments)
-    target = replace(target, command=f"envkit update -p {output.quoted(prefix)}")
-    if recorded := read_requested(prefix):
-        target = replace(target, machine=recorded.machine_or(target.machine))
+    prefix = options.prefix_from(arguments)
+    target = options.change_target(arguments, prefix)
     options.recall_channels(arguments, prefix)
     flags, solver = options.spec_from(arguments), options.solver_from(arguments)
 
@@ -53,7 +50,9 @@ def change_command(arguments: Namespace) -> int:
         ), previous
 
     def confirm(planned: Change) -> None:
-        output.confirm(_plan_text(planned), "the change", as_json=arguments.json, yes=arguments.yes)
+        output.confirm(
+            change_text(planned), "the change", as_json=arguments.json, yes=arguments.yes
+        )
 
     chosen = ChangeOptions(
         command=arguments.command,
@@ -69,7 +68,7 @@ def change_command(arguments: Namespace) -> int:
     elif arguments.dry_run and outcome.change.packages:
         output.print_findings(outcome.findings)
         output.print_text(
-            f"{_plan_text(outcome.change)}\n\nThis was a dry run: nothing was changed."
+            f"{change_text(outcome.change)}\n\nThis was a dry run: nothing was changed."
         )
     else:
         _print_result(outcome, kept)
@@ -84,7 +83,7 @@ def _passed_over(planned: Change) -> list[str]:
     return sorted(key.removeprefix(CONDA_KEY) for key in keys)
 
 
-def _plan_text(planned: Change) -> str:
+def change_text(planned: Change) -> str:
     assert planned.current
     before, after = planned.current.stack, planned.solution.stack
     lines = [f"The change to {planned.prefix}:"]

@@ -20,6 +20,7 @@ from envkit._cli.outcome import (
     checks_json,
     extension_builds,
     outcome_json,
+    repairs_json,
     solution_rows,
 )
 from envkit._cli.recipes import stack_json
@@ -43,6 +44,7 @@ def create_command(arguments: Namespace) -> int:
         force=arguments.force,
         delete_other_files=arguments.delete_other_files,
         kernel=arguments.kernel,
+        repairs=not arguments.no_repair,
         checks=options.checks_from(arguments),
     )
     solver, target = options.solver_from(arguments), options.target_from(arguments)
@@ -201,6 +203,7 @@ def _as_json(created: Outcome, settings: Settings, *, dry_run: bool) -> dict[str
     solution, lock = created.change.solution, created.change.solution.lock
     plan = stack_json(solution.stack) | outcome_json(created, dry_run=dry_run)
     plan |= {
+        "repairs": repairs_json(solution.spec.repairs),
         "cache": str(settings.cache.root),
         "download_size": lock.size,
         "packages": [
@@ -230,6 +233,8 @@ def _as_json(created: Outcome, settings: Settings, *, dry_run: bool) -> dict[str
             ],
             "activate": _activation_command(created.change.prefix, lock, settings),
             "kernel": created.kernel,
+            "test": created.test
+            and {"command": created.test.command, "status": created.test.status},
         }
     )
 

@@ -1,15 +1,17 @@
 """`envkit check`, `explain` and `verify`."""
 
+import io
 import os
 import shlex
 import sys
 import textwrap
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from envkit._base.errors import UsageError
-from envkit._base.findings import Finding, has_errors
+from envkit._base.findings import has_errors
 from envkit._cli import options, output
 from envkit._cli.progress import make_progress
 from envkit._model.catalog import bundled_catalog
@@ -18,6 +20,8 @@ from envkit._operations.verify.result import Verification
 
 if TYPE_CHECKING:
     from envkit._plan.project.review import Review
+
+_T = TypeVar("_T")
 
 
 def check_command(arguments: Namespace) -> int:
@@ -66,7 +70,7 @@ def _verdict(result: "Review", path: str) -> str:
 
 
 def explain_command(arguments: Namespace) -> int:
-    findings = _explain_stdin() if arguments.log == "-" else _explain_file(arguments.log)
+    findings = read_log(arguments.log, explain)
     if arguments.json:
         output.print_json({"findings": output.findings_json(findings)})
     elif findings:
@@ -74,25 +78,25 @@ def explain_command(arguments: Namespace) -> int:
     else:
         output.print_text(
             "The log shows no known fault of the environment.\n"
-            "Check that it includes stderr (2>&1). `envkit doctor` examines the environment itself."
+            "Check that it includes stderr (2>&1). `envkit doctor` examines the environment,\n"
+            "and `envkit fix --log` looks for a release that has a missing name."
         )
     return int(has_errors(findings))
 
 
-def _explain_stdin() -> list[Finding]:
-    if sys.stdin is None:
-        raise UsageError("There is no standard input to read.", "Name the log's file.")
-    if output.can_ask():
-        end = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
-        print(f"Paste the log, then press {end}.", file=sys.stderr)
-    with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
-        return explain(stream, "The input")
-
-
-def _explain_file(path: str) -> list[Finding]:
+def read_log(path: str, read: Callable[[io.BufferedReader, str], _T]) -> _T:
+    """Give `read` a log's file, or for `-` the standard input, and its name for errors."""
+    if path == "-":
+        if sys.stdin is None:
+            raise UsageError("There is no standard input to read.", "Name the log's file.")
+        if output.can_ask():
+            end = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+            print(f"Paste the log, then press {end}.", file=sys.stderr)
+        with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
+            return read(stream, "The input")
     try:
         with open(path, "rb") as stream:
-            return explain(stream, path)
+            return read(stream, path)
     except OSError as error:
         raise UsageError(
             f"Cannot read {path[:200]}: {error.strerror}.",

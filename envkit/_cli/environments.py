@@ -33,7 +33,14 @@ def run_command(arguments: Namespace) -> int:
         raise UsageError(
             "There is no command to run.", "Try: envkit run -n NAME -- python train.py"
         )
-    return run(options.prefix_from(arguments), command)
+    prefix = options.prefix_from(arguments)
+    if not arguments.fix:
+        return run(prefix, command)
+    from envkit._operations.repairs.logs import Mender, run_and_fix  # slow to import
+
+    options.recall_channels(arguments, prefix)
+    target, solver = options.change_target(arguments, prefix), options.solver_from(arguments)
+    return run_and_fix(Mender(prefix, target, solver), command)
 
 
 def shell_command(arguments: Namespace) -> int:

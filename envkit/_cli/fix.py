@@ -2,18 +2,18 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from envkit._base.files import format_size
-from envkit._base.findings import has_errors
+from envkit._base.findings import Finding, has_errors
 from envkit._base.prefix import MANIFEST, PINNED
 from envkit._base.progress import counted
 from envkit._cli import options, output
 from envkit._install.undo_record import PackageChange
 from envkit._operations.fix import UndoResult, fix, undo
-from envkit._operations.repair import Repair
+from envkit._operations.fix_plan import FixPlan
 from envkit._plan.reasons import nvcc_origin
 
 
@@ -22,6 +22,9 @@ def fix_command(arguments: Namespace) -> int:
     if arguments.undo:
         return _undo(prefix, arguments)
     options.recall_channels(arguments, prefix)
+    causes = _fix_from_log(prefix, arguments) if arguments.log else []
+    if arguments.log and not causes:
+        return 0
     fixed = fix(
         prefix,
         machine,
@@ -30,10 +33,12 @@ def fix_command(arguments: Namespace) -> int:
         None if arguments.dry_run else lambda plan: _confirm(plan, arguments),
         with_compilers=arguments.compilers,
     )
+    if fixed.plan.is_empty:
+        fixed = replace(fixed, findings=[*causes, *fixed.findings])
     if arguments.json:
         state = {"prefix": str(prefix), "dry_run": arguments.dry_run, "changed": fixed.changed}
         found = output.findings_json(fixed.findings)
-        output.print_json(state | _plan_json(fixed.plan) | {"findings": found})
+        output.print_json(state | _plan_json(fixed.plan) | {"repairs": [], "findings": found})
     elif fixed.changed or fixed.plan.is_empty:
         remaining = [finding for finding in fixed.findings if finding.severity != "info"]
         lead = "Done." if fixed.changed else "There is nothing to change."
@@ -50,7 +55,50 @@ def fix_command(arguments: Namespace) -> int:
     return int(has_errors(fixed.findings) and not arguments.dry_run)
 
 
-def _confirm(plan: Repair, arguments: Namespace) -> bool:
+def _fix_from_log(prefix: Path, arguments: Namespace) -> list[Finding]:
+    """Repair what a log shows, or return its causes if only `doctor`'s remedies are left."""
+    # These are slow to import.
+    from envkit._cli.change import change_text
+    from envkit._cli.diagnose import read_log
+    from envkit._cli.outcome import repairs_json
+    from envkit._operations.diagnose import end_of_log
+    from envkit._operations.repairs.logs import NO_FAULT, Cure, Mender
+
+    def text_of(cure: Cure) -> str:
+        assert cure.change
+        return "\n".join([*(repair.message for repair in cure.repairs), change_text(cure.change)])
+
+    def confirm(cure: Cure) -> None:
+        output.confirm(text_of(cure), "the repair", as_json=arguments.json, yes=arguments.yes)
+
+    mender = Mender(
+        prefix, options.change_target(arguments, prefix), options.solver_from(arguments)
+    )
+    cure = mender.cure(read_log(arguments.log, end_of_log), None if arguments.dry_run else confirm)
+    if cure.causes and not cure.change:
+        return cure.causes
+    if arguments.json:
+        output.print_json(
+            {
+                "prefix": str(prefix),
+                "dry_run": arguments.dry_run,
+                "changed": bool(cure.change) and not arguments.dry_run,
+                "packages": [*map(asdict, cure.change.packages)] if cure.change else [],
+                "rebuilds": [],
+                "repairs": repairs_json(cure.repairs),
+                "findings": [],
+            }
+        )
+    elif not cure.change:
+        output.print_text(f"{NO_FAULT}, so nothing was changed.")
+    elif arguments.dry_run:
+        output.print_text(f"{text_of(cure)}\n\nThis was a dry run: nothing was changed.")
+    else:
+        output.print_text("Done. Run your command again. `envkit fix --undo` takes this back.")
+    return []
+
+
+def _confirm(plan: FixPlan, arguments: Namespace) -> bool:
     output.confirm(plan_text(plan), "the repair", as_json=arguments.json, yes=arguments.yes)
     return True
 
@@ -74,7 +122,7 @@ def _undo(prefix: Path, arguments: Namespace) -> int:
     return 0
 
 
-def plan_text(plan: Repair) -> str:
+def plan_text(plan: FixPlan) -> str:
     """Describe a repair as a list of steps."""
     change, prefix, steps = plan.change, plan.change.prefix, []
     if plan.relocated:
@@ -109,17 +157,17 @@ def plan_text(plan: Repair) -> str:
     return f"The repair of {prefix}:\n{_bullets(steps or [f'Renew {MANIFEST}'])}{download}"
 
 
-def _new_links(plan: Repair) -> list[str]:
+def _new_links(plan: FixPlan) -> list[str]:
     linked = plan.change.solution.manifest.external_libraries
     return [path for path in linked if path not in plan.manifest.external_libraries]
 
 
-def _new_variables(plan: Repair) -> dict[str, str]:
+def _new_variables(plan: FixPlan) -> dict[str, str]:
     variables = plan.change.solution.manifest.variables.items()
     return {name: value for name, value in variables if plan.manifest.variables.get(name) != value}
 
 
-def _plan_json(plan: Repair) -> dict[str, Any]:
+def _plan_json(plan: FixPlan) -> dict[str, Any]:
     change = plan.change
     files = [*plan.relocated, *plan.hooks, *change.appended, *plan.records]
     if plan.mends_pinned:

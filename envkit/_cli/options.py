@@ -146,6 +146,7 @@ def checks_from(arguments: Namespace) -> "Checks":
     return Checks(
         imports=not arguments.no_verify,
         gpu=not (arguments.no_verify or arguments.gpu),  # `--gpu` describes another machine's
+        test=getattr(arguments, "test", None),
         time_limit=time_limit_from(arguments),
     )
 
@@ -175,6 +176,17 @@ def recall_channels(arguments: Namespace, prefix: Path) -> None:
 
     if not arguments.channel and (recorded := read_requested(prefix)):
         arguments.channel = recorded.channels
+
+
+def change_target(arguments: Namespace, prefix: Path) -> Target:
+    """Return the target of a change. With no GPU in sight, it is the one on record."""
+    from envkit._model.requested import read_requested
+
+    machine, recorded = machine_from(arguments), read_requested(prefix)
+    command = f"envkit update -p {output.quoted(prefix)}"
+    return Target(
+        recorded.machine_or(machine) if recorded else machine, search_paths(arguments), command
+    )
 
 
 def agrees(arguments: Namespace, question: str) -> bool:

@@ -1,9 +1,11 @@
 """What `create` and the change commands both say of a solution, and of the checks on it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from envkit._base.progress import counted
+from envkit._base.remedies import Repair
 from envkit._cli import output
 from envkit._cli.diagnose import verification_json
 from envkit._formats.pins import pins_file
@@ -14,13 +16,15 @@ _MOST_NAMED = 8
 
 
 def solution_rows(solution: Solution) -> list[tuple[str, str]]:
-    """Return the closing lines on the pins that a project has lost, and on its hashes."""
+    """Return the closing lines on the pins that a project has lost, its repairs and its hashes."""
+    repairs = () if solution.is_installed else solution.spec.repairs
     lost = {
         "Moved": [f"{pin.requested} -> {pin.version}" for pin in solution.lost_pins if pin.version],
         "Left out": [pin.requested for pin in solution.lost_pins if not pin.version],
     }
     return [
         *((title, ", ".join(pins)) for title, pins in lost.items() if pins),
+        *_titled("Repairs", (repair.message for repair in repairs)),
         *_hash_rows(solution),
     ]
 
@@ -33,15 +37,26 @@ def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
         parts.append(f"{project.package.name} {state}")
     if imports.checked:
         found = imports.checked - len(imports.failed)
-        parts.append(f"{found} of the {imports.checked} modules and names that it imports exist")
+        parts.append(f"{found} of the {imports.checked} modules and names that it uses exist")
+    test = outcome.test
     rows = {
         "Extensions": ", ".join(
             f"{build.package.name} ({build.status})" for build in extension_builds(outcome)
         ),
         "Imports": str(outcome.imports) if outcome.change.packages else "",
         "Project": "; ".join(parts),
+        "Test": f"`{test.command}` {'fails' if test.status else 'passes'}" if test else "",
     }
-    return [(title, text) for title, text in rows.items() if text]
+    tried = _titled("Tried", outcome.tried if not outcome.is_whole else ())
+    return [*((title, text) for title, text in rows.items() if text), *tried]
+
+
+def _titled(title: str, lines: Iterable[str]) -> list[tuple[str, str]]:
+    return [("" if index else title, line) for index, line in enumerate(lines)]
+
+
+def repairs_json(repairs: Iterable[Repair]) -> list[dict[str, str]]:
+    return [{"code": repair.code, "message": repair.message} for repair in repairs]
 
 
 def extension_builds(outcome: Outcome) -> list[Build]:

@@ -111,6 +111,8 @@ def _create(parser: ArgumentParser) -> None:
     _add_delete_other_files(parser)
     parser.add_argument("--kernel", action="store_true", help="register it as a Jupyter kernel")
     _add_checks(parser)
+    parser.add_argument("--test", type=_not_empty, metavar="CMD", help="a command that must pass")
+    parser.add_argument("--no-repair", action="store_true", help="build exactly the first plan")
     _add_yes(parser)
 
 
@@ -165,7 +167,11 @@ def _add_checks(parser: ArgumentParser) -> None:
 
 def _run(parser: ArgumentParser) -> None:
     _add_environment(parser)
+    parser.add_argument(
+        "--fix", action="store_true", help="while it fails, repair and run it again"
+    )
     parser.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND", help="what to run")
+    parser.set_defaults(gpu=[], driver=None, platform=None, channel=[], offline=False)
 
 
 def _remove(parser: ArgumentParser) -> None:
@@ -243,6 +249,9 @@ def _fix(parser: ArgumentParser) -> None:
     _add_compilers(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the plan only")
     parser.add_argument("--undo", action="store_true", help="take back the last repair")
+    parser.add_argument(
+        "--log", type=_not_empty, metavar="FILE", help="repair what it shows; - is stdin"
+    )
     _add_yes(parser)
 
 

@@ -1,6 +1,6 @@
 """A change: the way from an environment as it is, or from nothing, to a solution."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +63,15 @@ class Change:
             compilers=None,
         )
 
+    def without(self, keys: Set[str]) -> "Change":
+        """Return the change with these packages left out of it."""
+        lock, added = self.solution.lock, self.difference.added
+        return replace(
+            self,
+            solution=replace(self.solution, lock=lock.only(lock.by_key.keys() - keys)),
+            difference=replace(self.difference, added=added.only(added.by_key.keys() - keys)),
+        )
+
     def hooks(self) -> dict[Path, bytes]:
         """Return the hooks and the manifest, by their paths. The prefix must have a Python."""
         python = self.solution.stack.python if self.difference.is_new_python else None
@@ -84,6 +93,7 @@ class Change:
             dependencies=tuple(sorted(lock.by_key.keys() - asked.keys() - spec.foreign)),
             as_of=self.solution.plan.cutoff or spec.history.as_of,
             channels=tuple(channel for channel in spec.channels if redact(channel) == channel),
+            repairs=spec.repairs,
             is_copy=self.solution.is_copy,
         )
         pins = render_pins(self.prefix, lock, channels_of(lock.conda, settings), self.reasons)
@@ -94,7 +104,7 @@ class Change:
         before = {**current.graph.from_conda, **current.lock.by_key} if current else {}
         reasons = self.solution.plan.reasons
         reasons |= dict.fromkeys(map(name_in, keys_of(spec.packages)), "you asked for it")
-        reasons |= {name_of(need.spec): need.reason for need in spec.repairs}
+        reasons |= {name_of(need.spec): need.reason for need in spec.additions}
         # On an old Python, only its own pip will tell the version.
         after = {name_of(text): text[len(name_of(text)) :] for text in added.left_to_pip}
         after |= {key: package.version or "" for key, package in added.by_key.items()}

@@ -64,6 +64,7 @@ class Current:
             packages=Extras.of(dict(self._standing_requests())),
             history=History(as_of=self.requested.as_of),
             channels=self.requested.channels,
+            repairs=self.requested.repairs,
             kept=frozenset(installed - stack_keys),
             foreign=frozenset(installed - recorded - stack_keys),
             limits=Extras(conda=self.caps.users_own(PINNED), pip=self.caps.users_own(CONSTRAINTS)),

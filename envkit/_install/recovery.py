@@ -36,6 +36,19 @@ def all_or_nothing(prefix: Path) -> Iterator[Journal]:
                 delete_tree(folder)
 
 
+@contextlib.contextmanager
+def undoable(prefix: Path, journal: Journal) -> Iterator[Journal]:
+    """Yield the journal of repairs, and take back the block's own steps unless it ends well."""
+    count = journal.count
+    try:
+        yield journal
+    except BaseException:
+        with uninterrupted():
+            while journal.count > count:
+                take_back_last(prefix, journal)
+        raise
+
+
 def recover(prefix: Path, *, keep_repair: bool = False) -> None:
     """Bring an environment whose journals are locked to a whole state, and say what was done."""
     with uninterrupted():

@@ -1,6 +1,7 @@
 """The data in `recipes/modules.yaml`: whose each module is, and the names that were removed."""
 
 import functools
+import itertools
 from fnmatch import fnmatchcase
 
 from packaging.requirements import Requirement
@@ -25,12 +26,37 @@ class Removal(Record, frozen=True, kw_only=True):
         return "<" + ".".join(map(str, (*stem, final + 1)))
 
 
+class StandardRemoval(Record, frozen=True, kw_only=True):
+    """Modules and names that Python had up to one version."""
+
+    last: Version
+    names: tuple[str, ...]
+    backport: str | None = None  # a distribution that brings them back
+
+
+class SystemPackage(Record, frozen=True, kw_only=True):
+    """The conda-forge package that provides some of a system's libraries or programs."""
+
+    conda: str
+    title: str
+    libraries: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    signs: tuple[str, ...] = ()
+
+
 class Modules(Record, frozen=True, kw_only=True, dict=True):
     """The contents of the file."""
 
     removed: dict[str, tuple[Removal, ...]]
     namesakes: frozenset[str]  # distributions whose module has their own name
     distributions: dict[str, tuple[str, ...]]  # by module, the usual one first
+    standard: tuple[StandardRemoval, ...]
+    system: tuple[SystemPackage, ...]
+
+    def standard_removal_of(self, name: str) -> StandardRemoval | None:
+        """Return the removal from Python of a name, or of the module that holds it."""
+        spellings = {*itertools.accumulate(name.split("."), "{}.{}".format)}
+        return next((removal for removal in self.standard if spellings & {*removal.names}), None)
 
     def providers_of(self, module: str) -> tuple[str, ...]:
         """Return the distributions that are known to hold a module. No name is ever guessed."""

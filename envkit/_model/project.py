@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._base.errors import UsageError
+from envkit._base.files import expand_user
 from envkit._base.findings import Code, Finding, Severity, root_cause_first
 from envkit._base.redact import redact
 from envkit._base.versions import bound_of
@@ -116,8 +117,11 @@ class Import:
     module: str
     name: str | None = None  # in `from module import name`
     place: Location
+    is_use: bool = False  # it is no statement, but a name that the code reaches through one
 
     def __str__(self) -> str:
+        if self.is_use:
+            return f"{self.module}.{self.name}"
         return f"from {self.module} import {self.name}" if self.name else f"import {self.module}"
 
     @property
@@ -162,6 +166,12 @@ class Project:
     suggested_python: Version | None = None
     suggested_cuda: Version | None = None
     image_date: date | None = None
+
+    @property
+    def root(self) -> Path:
+        """The folder that it is, or that its file is in."""
+        path = expand_user(self.path)
+        return path if self.is_folder else path.parent
 
     @property
     def dated_files(self) -> list[Path]:

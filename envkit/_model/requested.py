@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.prefix import REQUEST
+from envkit._base.remedies import Repair
 from envkit._base.text import stored_json
 from envkit._model.machine import Gpu, Machine
 from envkit._model.packages import Extras
@@ -28,6 +29,7 @@ class Requested(msgspec.Struct, frozen=True, kw_only=True):
     dependencies: tuple[str, ...]  # the keys of all else that envkit installed
     as_of: date | None = None  # the project's date, as of which further packages are resolved
     channels: tuple[str, ...] = ()
+    repairs: tuple[Repair, ...] = ()
     is_copy: bool = False  # of an export, which does not say which packages were asked for
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ from envkit._model.releases import Framework, Recipe, Release
 from envkit._model.stack import StackRequest
 
 if TYPE_CHECKING:
-    from envkit._base.remedies import Require
+    from envkit._base.remedies import Repair, Require
     from envkit._model.project import Project
 
 
@@ -73,7 +73,8 @@ class Spec:
     allow_unsupported: bool = False
 
     # What remedies have added.
-    repairs: "tuple[Require, ...]" = ()
+    additions: "tuple[Require, ...]" = ()  # to a finished lock, of which little else may move
+    repairs: "tuple[Repair, ...]" = ()  # which are stored, and outrank a project's pins
     dates: Mapping[str, date] = field(
         default_factory=dict
     )  # for frameworks, in place of the data's

@@ -16,14 +16,15 @@ from envkit._install.access import changing, reading
 from envkit._install.change import Change, change_to
 from envkit._install.current import Current, read_current
 from envkit._install.guards import require_writable
+from envkit._install.journal import Journal
 from envkit._install.layout import renew_layout
-from envkit._install.recovery import all_or_nothing
+from envkit._install.recovery import all_or_nothing, undoable
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
 from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.target import Target
-from envkit._operations.flow import Checks, Flow, Outcome, second_try
+from envkit._operations.flow import Checks, Flow, Outcome, second_try, verified
 from envkit._solve.lock import lock
 from envkit._solve.solver import Solver
 
@@ -52,15 +53,18 @@ def change(
         require_writable(prefix)
     with changing(prefix) if options.confirm else reading(prefix):
         current = read_current(prefix, target.machine)
-        _require_changeable(current.environment)
+        require_changeable(current.environment)
         spec, previous = edit(current)
         while True:
-            planned = _planned(spec, previous, current, target, options.command, solver)
+            planned = plan_change(spec, previous, current, target, options.command, solver)
             if options.confirm is None:
                 return Outcome(planned)
             if planned.packages:
                 options.confirm(planned)
-            outcome = _make(planned, Flow(planned, target, solver, options.checks))
+            flow = Flow(planned, target, solver, options.checks)
+            if not (outcome := make_change(planned, flow)).was_taken_back:
+                flow.check_project()
+                return verified(outcome, options.checks, solver)
             if not (again := second_try(spec, outcome, solver)):
                 return outcome
             spec = again
@@ -78,7 +82,7 @@ def updatable(installed: Lock, settings: Settings) -> set[str]:
     return keys | {package.key for package in installed.pip if not package.url}
 
 
-def _planned(
+def plan_change(
     spec: Spec,
     previous: Solution | None,
     current: Current,
@@ -86,6 +90,7 @@ def _planned(
     command: str,
     solver: Solver,
 ) -> Change:
+    """Lock a spec and compare it with what is installed."""
     prefix, holders = current.environment.prefix, None
     with solver.settings.cache.in_use(), solver.progress.working("Solving"):
         solution = lock(spec, target, solver, previous)
@@ -110,16 +115,24 @@ def _planned(
     return planned
 
 
-def _make(planned: Change, flow: Flow) -> Outcome:
+def make_change(
+    planned: Change, flow: Flow, *, checks_imports: bool = True, kept_in: Journal | None = None
+) -> Outcome:
+    """Make a change whole or not at all. Steps that are `kept_in` a journal can be undone."""
     builds = planned.difference.added.built_last
     try:
-        with all_or_nothing(planned.prefix) as journal:
+        with (
+            undoable(planned.prefix, kept_in)
+            if kept_in
+            else all_or_nothing(planned.prefix) as journal
+        ):
             flow.install(journal)
             for package in (package for package in builds if not package.editable):
                 flow.build([package], journal)
                 if flow.outcome.failed:
                     raise _CheckFailed
-            flow.check_imports()
+            if checks_imports:
+                flow.check_imports()
             if flow.outcome.failed:
                 raise _CheckFailed
     except _CheckFailed:
@@ -129,7 +142,7 @@ def _make(planned: Change, flow: Flow) -> Outcome:
     flow.build(package for package in builds if package.editable)
     if flow.outcome.changed:
         renew_layout(planned.prefix)
-    return flow.finish()
+    return flow.outcome
 
 
 def _cutoff_notes(solution: Solution, current: Current) -> Iterator[Finding]:
@@ -153,7 +166,7 @@ def _delete_leftover_folders(planned: Change) -> None:
                 delete_if_empty(folder)
 
 
-def _require_changeable(environment: InstalledEnvironment) -> None:
+def require_changeable(environment: InstalledEnvironment) -> None:
     if environment.platform != host_platform():
         raise UsageError(
             f"{environment.prefix} is an environment for {environment.platform}.",

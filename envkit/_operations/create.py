@@ -9,6 +9,7 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import expand_user, format_size, nearest_existing
+from envkit._base.findings import remedies_in
 from envkit._base.settings.cache import Cache
 from envkit._base.settings.settings import Settings
 from envkit._inspect import locate
@@ -24,9 +25,10 @@ from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.stack import Stack
 from envkit._model.target import Target
-from envkit._operations.flow import Checks, Flow, Outcome, second_try
+from envkit._operations.flow import Checks, Flow, Outcome, second_try, verified
 from envkit._plan.reasons import warnings
 from envkit._solve.engines.embedded import unpacked_folder
+from envkit._solve.engines.uv import OLDEST_UV_PYTHON
 from envkit._solve.lock import first_stack, lock
 from envkit._solve.recent import RecentSolver
 from envkit._solve.solver import Solver
@@ -46,6 +48,7 @@ class CreateOptions:
     force: bool = False
     delete_other_files: bool = False
     kernel: bool = False
+    repairs: bool = True
     checks: Checks = field(default_factory=Checks)
 
 
@@ -59,20 +62,28 @@ def create(
     """Build an environment. If that fails, the prefix is as it was.
 
     An extension that does not build, or a check that fails, leaves the environment in place. A
-    framework that does not import is tried again, with its dependencies as of its own release.
+    framework that does not import is tried again, with its dependencies as of its own release, and
+    whatever still fails is repaired.
     """
     if options.kernel and not export:
         spec = replace(spec, packages=replace(spec.packages, pip=(*spec.packages.pip, "ipykernel")))
-    first = _create(spec, target, options, solver, export)
-    if not (again := second_try(spec, first, solver)):
-        return first
-    try:
-        return _create(
-            again, target, replace(options, force=True), solver, failed=first.change.solution.lock
-        )
-    except EnvkitError as error:
-        solver.progress.say(f"{error.message}\nThe first environment is kept.")
-        return first
+    with contextlib.ExitStack() as locks:
+        outcome = _create(spec, target, options, solver, locks, export)
+        if again := second_try(spec, outcome, solver) if options.repairs else None:
+            locks.close()
+            failed, forced = outcome.change.solution.lock, replace(options, force=True)
+            try:
+                outcome, spec = _create(again, target, forced, solver, locks, failed=failed), again
+            except EnvkitError as error:
+                solver.progress.say(f"{error.message}\nThe first environment is kept.")
+                locks.enter_context(changing(outcome.change.prefix))
+        # A copy is to be exact, and only pip can solve for the oldest Python.
+        can_change = not export and outcome.change.solution.stack.python >= OLDEST_UV_PYTHON
+        if options.repairs and can_change and remedies_in(outcome.findings):
+            from envkit._operations.repairs.loop import repair_until_whole  # slow to import
+
+            outcome = repair_until_whole(spec, outcome, target, solver, options.checks)
+        return outcome if options.dry_run else verified(outcome, options.checks, solver)
 
 
 def _create(
@@ -80,6 +91,7 @@ def _create(
     target: Target,
     options: CreateOptions,
     solver: Solver,
+    locks: contextlib.ExitStack,
     export: Solution | None = None,
     failed: Lock | None = None,
 ) -> Outcome:
@@ -104,33 +116,33 @@ def _create(
     if options.dry_run:
         with settings.cache.in_use():
             return Outcome(change_to(locked(), prefix, "create"))
-    with contextlib.ExitStack() as locks:
-        with transaction.locked(prefix) as replacement, recent.building():
-            _check_target(prefix, options, settings)
-            for warning in warnings(stack):
+    with transaction.locked(prefix) as replacement, recent.building():
+        _check_target(prefix, options, settings)
+        for warning in warnings(stack):
+            progress.say(warning)
+        with settings.cache.in_use():
+            solution = locked()
+            if solution.lock == failed:
+                raise EnvkitError("That gives the same packages.", "")
+            if options.kernel:
+                _require_ipykernel(solution.lock)
+            for warning in _further_warnings(solution, stack, prefix, settings.cache):
                 progress.say(warning)
-            with settings.cache.in_use():
-                solution = locked()
-                if solution.lock == failed:
-                    raise EnvkitError("That gives the same packages.", "")
-                if options.kernel:
-                    _require_ipykernel(solution.lock)
-                for warning in _further_warnings(solution, stack, prefix, settings.cache):
-                    progress.say(warning)
-                replacement.begin()
-                flow = Flow(change_to(solution, prefix, "create"), target, solver, options.checks)
-                flow.install(None)
-            if failed:
-                flow.check_imports()
-                if spec.dates.keys() & flow.outcome.imports.failed:
-                    raise EnvkitError("It does not import with those either.", "")
-            replacement.commit()
-            locks.enter_context(changing(prefix))  # for its extensions and checks
-        set_registered(prefix, settings.conda.registers_envs)
-        flow.outcome.kernel = register_kernel(prefix) if options.kernel else None
-        flow.build(solution.lock.built_last)
-        flow.check_imports()
-        return flow.finish()
+            replacement.begin()
+            flow = Flow(change_to(solution, prefix, "create"), target, solver, options.checks)
+            flow.install(None)
+        if failed:
+            flow.check_imports()
+            if spec.dates.keys() & flow.outcome.imports.failed:
+                raise EnvkitError("It does not import with those either.", "")
+        replacement.commit()
+        locks.enter_context(changing(prefix))  # for its extensions, checks and repairs
+    set_registered(prefix, settings.conda.registers_envs)
+    flow.outcome.kernel = register_kernel(prefix) if options.kernel else None
+    flow.build(solution.lock.built_last)
+    flow.check_imports()
+    flow.check_project()
+    return flow.outcome
 
 
 def require_this_platform(platform: str) -> None:

@@ -3,6 +3,7 @@
 Each function imports its own checks, since loading all of them would double a command's time.
 """
 
+import collections
 import contextlib
 import io
 from dataclasses import dataclass
@@ -68,3 +69,11 @@ def explain(log: io.BufferedReader, name: str) -> list[Finding]:
 
     reading.require_log(log, name)
     return diagnose.explain(reading.decoded(log))
+
+
+def end_of_log(log: io.BufferedReader, name: str) -> str:
+    """Return the last pages of a log as plain text, which is where a fatal error is."""
+    from envkit._diagnose.explain import reading
+
+    reading.require_log(log, name)
+    return "".join(collections.deque(reading.pages(reading.decoded(log)), maxlen=2))

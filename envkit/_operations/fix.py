@@ -19,8 +19,8 @@ from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
 from envkit._model.target import SearchPaths
 from envkit._operations.diagnose import doctor
+from envkit._operations.fix_plan import FixPlan, plan_repair
 from envkit._operations.flow import Checks, Flow
-from envkit._operations.repair import Repair, plan_repair
 from envkit._solve.solver import Solver
 
 
@@ -36,7 +36,7 @@ class UndoResult:
 class FixResult:
     """A repair, whether it was carried out, and what is wrong with the environment now."""
 
-    plan: Repair
+    plan: FixPlan
     changed: bool
     undo_steps: int  # relocating is one, the packages are another, and so is each rebuild
     findings: list[Finding]
@@ -47,7 +47,7 @@ def fix(
     machine: Machine | None,
     search: SearchPaths,
     solver: Solver,
-    confirm: Callable[[Repair], bool] | None,
+    confirm: Callable[[FixPlan], bool] | None,
     *,
     with_compilers: bool = False,
 ) -> FixResult:
@@ -76,7 +76,7 @@ def fix(
     return FixResult(plan=plan, changed=changed, undo_steps=steps, findings=findings)
 
 
-def _repair(plan: Repair, journal: Journal, solver: Solver) -> list[Finding]:
+def _repair(plan: FixPlan, journal: Journal, solver: Solver) -> list[Finding]:
     """Carry out a plan, and return why any extension could not be built again."""
     change = plan.change
     if plan.relocated:  # on its own, since the packages that follow replace some files

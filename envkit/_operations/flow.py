@@ -22,7 +22,7 @@ from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.target import Target
 from envkit._operations.verify.imports import check_imports, modules_to_import
-from envkit._operations.verify.result import ImportCheck, ProjectImports, Verification
+from envkit._operations.verify.result import ImportCheck, ProjectImports, TestRun, Verification
 from envkit._plan.edit import remedied
 from envkit._solve.lock import lock
 from envkit._solve.solver import Solver
@@ -34,6 +34,7 @@ class Checks:
 
     imports: bool = True
     gpu: bool = True
+    test: str | None = None  # a shell command that must pass
     time_limit: float | None = None  # for each import, and for the GPU
 
 
@@ -59,6 +60,8 @@ class Outcome:
     imports: ImportCheck = field(default_factory=ImportCheck)
     project_imports: ProjectImports = field(default_factory=ProjectImports)
     verification: Verification | None = None
+    test: TestRun | None = None
+    tried: Sequence[str] = ()  # the repairs that did not help
     kernel: str | None = None
 
     @property
@@ -68,14 +71,13 @@ class Outcome:
     @property
     def findings(self) -> list[Finding]:
         checks = *self.build_failures, *self.imports.findings, *self.project_imports.findings
-        return [*self.change.solution.changes, *checks]
+        return [*self.change.solution.changes, *checks, *(self.test.findings if self.test else ())]
 
     @property
     def is_whole(self) -> bool:
-        """Whether every extension was built, and the packages and the project's needs import."""
-        return not (
-            self.build_failures or self.imports.failed or has_errors(self.project_imports.findings)
-        )
+        """Whether every extension was built, all that is needed imports, and any test passes."""
+        imports_fail = self.imports.failed or has_errors(self.project_imports.findings)
+        return not (self.build_failures or imports_fail or (self.test and self.test.status))
 
     @property
     def failed(self) -> bool:
@@ -94,13 +96,7 @@ class Flow:
     def install(self, journal: Journal | None) -> None:
         """Install all that needs no build, and test a new stack. Bytecode is compiled meanwhile."""
         change, cache = self._planned, self._solver.settings.cache
-        added, whole = change.difference.added, change.solution.lock
-        ready = whole.only(whole.by_key.keys() - {package.key for package in added.built_last})
-        first = replace(
-            change,
-            solution=replace(change.solution, lock=ready),
-            difference=replace(change.difference, added=added.without_extensions()),
-        )
+        first = change.without({package.key for package in change.difference.added.built_last})
         changed, compiling = {package.name for package in change.packages}, list[Future[None]]()
         is_new_stack = change.is_new_stack and bool(changed)
 
@@ -137,33 +133,30 @@ class Flow:
                 build = Build(package, "failed", log, findings)
             self.outcome.builds.append(build)
 
-    def check_imports(self) -> None:
+    def check_imports(self, *, everything: bool = False) -> None:
         """Import the frameworks, and each package that was asked for and may have been affected."""
         solution, limit = self._installed, self._checks.time_limit
-        if self._checks.imports and self._planned.packages:
+        if self._checks.imports and (everything or self._planned.packages):
             with self._progress.working("Importing"):
-                modules = self._modules(solution)
+                modules = self._modules(solution, everything=everything)
                 self.outcome.imports = check_imports(self._prefix, solution, modules, limit)
 
-    def finish(self) -> Outcome:
-        """Run the checks that are no reason to take a change back: the project's, and the GPU's."""
-        solution, outcome, limit = self._installed, self.outcome, self._checks.time_limit
+    def check_project(self) -> None:
+        """Try what the project imports, and then the user's own test. All is installed by now."""
+        solution, outcome, checks = self._installed, self.outcome, self._checks
         outcome.change = replace(outcome.change, solution=solution)
-        if self._checks.imports and solution.folder:
+        if checks.imports and solution.folder:
             from envkit._operations.verify.project_imports import check_project_imports
 
             with self._progress.working("Checking what the project imports"):
-                outcome.project_imports = check_project_imports(self._prefix, solution, limit)
-        stack = solution.stack
-        if stack.fit not in ("native", "jit") or stack.source_build:
-            return outcome
-        is_new = self._planned.moves_release
-        does_import = stack.release.framework.name not in outcome.imports.failed
-        if self._checks.gpu and is_new and does_import and detect_machine().gpus:
-            from envkit._operations.verify.verify import verify  # slow to import
+                outcome.project_imports = check_project_imports(
+                    self._prefix, solution, checks.time_limit
+                )
+        if checks.test:
+            from envkit._operations.verify.test_command import run_test  # slow to import
 
-            outcome.verification = verify(self._prefix, limit, self._progress)
-        return outcome
+            self._progress.say(f"Running `{checks.test}`...")
+            outcome.test = run_test(self._prefix, checks.test, solution)
 
     def _build(self, package: PipPackage, journal: Journal) -> Build:
         """Build a package. What it turns out to require is a remedy, so lock and realize again."""
@@ -213,10 +206,10 @@ class Flow:
                 error.message = f"The change was taken back, since after it {error.reason}"
             raise
 
-    def _modules(self, solution: Solution) -> dict[str, str]:
+    def _modules(self, solution: Solution, *, everything: bool = False) -> dict[str, str]:
         """A package may break when it changes, or when anything that it needs does."""
         packages, moved = solution.spec.packages, self._planned.difference.added.by_key.keys()
-        if current := self._planned.current:
+        if (current := self._planned.current) and not everything:
             before = keys_of(current.solution.spec.packages)
             at_risk = {
                 key: text
@@ -225,6 +218,19 @@ class Flow:
             }
             packages = Extras.of(at_risk)
         return modules_to_import(self._prefix, solution, packages)
+
+
+def verified(outcome: Outcome, checks: Checks, solver: Solver) -> Outcome:
+    """Try a new stack on this machine's GPU, if there is one and its framework imports."""
+    change, stack = outcome.change, outcome.change.solution.stack
+    if stack.fit not in ("native", "jit") or stack.source_build or not change.moves_release:
+        return outcome
+    does_import = stack.release.framework.name not in outcome.imports.failed
+    if not (checks.gpu and does_import and detect_machine().gpus):
+        return outcome
+    from envkit._operations.verify.verify import verify  # slow to import
+
+    return replace(outcome, verification=verify(change.prefix, checks.time_limit, solver.progress))
 
 
 def second_try(spec: Spec, outcome: Outcome, solver: Solver) -> Spec | None:

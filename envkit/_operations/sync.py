@@ -28,6 +28,7 @@ from envkit._model.target import Target
 from envkit._operations.specs import Confirm, read_spec
 from envkit._plan.difference import under_installed_names
 from envkit._plan.edit import remedied
+from envkit._plan.repairs import with_repairs
 from envkit._solve.channels import Channels
 from envkit._solve.lock import lock
 from envkit._solve.solver import Solver
@@ -47,7 +48,8 @@ def syncing(
         if flags.stack.python not in (None, current.stack.python):
             raise UsageError("A virtual environment keeps its Python.", "Leave out `--python`.")
         flags = replace(flags, stack=replace(flags.stack, venv=True, python=current.stack.python))
-    return read_spec(flags, (), path, target, solver, confirm)
+    spec, export = read_spec(flags, (), path, target, solver, confirm)
+    return spec if export else with_repairs(spec, current.requested.repairs), export
 
 
 def beside_installed(

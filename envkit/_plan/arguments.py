@@ -13,6 +13,7 @@ from envkit._base.errors import UsageError
 from envkit._base.files import expand_user
 from envkit._base.versions import without_local
 from envkit._model.catalog import Catalog, no_gpu_build
+from envkit._model.modules import known_modules
 from envkit._model.package_names import NVCC_PACKAGES
 from envkit._model.packages import Extras, name_of, pip_name
 from envkit._model.releases import Framework, Recipe
@@ -96,6 +97,7 @@ def parse_extras(arguments: Iterable[str]) -> Extras:
             conda.append(match["spec"])
             continue
         _require_name(argument.strip())
+        _require_distribution(argument.strip())
         try:
             pip.append(str(Requirement(_in_pips_words(argument.strip()))))
         except InvalidRequirement as error:
@@ -120,6 +122,16 @@ def _require_name(argument: str) -> None:
         raise UsageError(
             f"{argument!r} is not a package, but a path or a URL.",
             f"Put the package's name before it: {shlex.quote(f'NAME @ {url}')}",
+        )
+
+
+def _require_distribution(argument: str) -> None:
+    """Refuse a module's bare name, such as `cv2`, under which an index may have a stranger's."""
+    providers = known_modules().distributions.get(argument)
+    if providers and name_of(argument) not in providers:
+        raise UsageError(
+            f"{argument} is a module. The package that holds it is {providers[0]}.",
+            f"Ask for {providers[0]}. If you do mean a package named {argument}, give its version.",
         )
 
 

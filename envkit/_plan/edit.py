@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError, UsageError
-from envkit._base.remedies import AddCompilers, Backdate, Remedy, Require
+from envkit._base.remedies import AddCompilers, Backdate, OneOf, Remedy, Repair, Require
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.packages import (
     CONDA_KEY,
@@ -30,6 +30,7 @@ from envkit._plan.arguments import (
     parse_extras,
     parse_main,
 )
+from envkit._plan.repairs import python_in, requirements_in
 
 
 def with_arguments(spec: Spec, arguments: Sequence[str], platform: str) -> Spec:
@@ -70,13 +71,24 @@ def remedied(spec: Spec, remedies: Iterable[Remedy]) -> Spec:
     """Add those of the remedies that a spec can hold. The rest are about the hooks and builds."""
     for remedy in remedies:
         match remedy:
-            case Require() if remedy not in spec.repairs:
-                spec = replace(spec, repairs=(*spec.repairs, remedy))
+            case Require() if remedy not in spec.additions:
+                spec = replace(spec, additions=(*spec.additions, remedy))
             case Backdate(framework, day):
                 spec = replace(spec, dates={**spec.dates, framework: day})
+            case OneOf(several):
+                spec = remedied(spec, (item for item in several if isinstance(item, Backdate)))
             case AddCompilers():
                 spec = replace(spec, stack=replace(spec.stack, compilers=True))
     return spec
+
+
+def repairing(previous: Solution, repairs: Sequence[Repair]) -> Spec:
+    """Ask an installed environment for what some repairs need, in place of any earlier limits."""
+    wanted, python = requirements_in(repairs), python_in(repairs)
+    spec = installing(previous, [*wanted.pip, *(f"{CONDA_KEY}{name}" for name in wanted.conda)])
+    if python:
+        spec = replace(spec, moves_stack=True, stack=replace(spec.stack, python=python))
+    return replace(spec, repairs=(*spec.repairs, *repairs))
 
 
 def installing(previous: Solution, arguments: Sequence[str]) -> Spec:

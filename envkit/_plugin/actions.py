@@ -37,10 +37,10 @@ def fix(prefix: str, arguments: Namespace, confirm: Callable[[str], None]) -> in
     from envkit._model.target import SearchPaths
     from envkit._operations import fix as operation
     from envkit._operations.diagnose import doctor
-    from envkit._operations.repair import Repair
+    from envkit._operations.fix_plan import FixPlan
     from envkit._solve.solver import Solver
 
-    def confirm_plan(plan: Repair) -> bool:
+    def confirm_plan(plan: FixPlan) -> bool:
         print(plan_text(plan))
         confirm("Repair the GPU stack?")  # which raises for no
         return True

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from envkit._base.errors import EnvkitError
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
-from envkit._model.packages import Extras, name_of
+from envkit._model.packages import Extras, keys_of, name_of
 from envkit._model.solution import Solution
 from envkit._model.spec import Choice, Spec
 from envkit._model.stack import Stack
 from envkit._model.target import Target
 from envkit._plan import arrivals
 from envkit._plan.packages import solution_of
+from envkit._plan.repairs import repaired_plan, requirements_in
 from envkit._plan.select import candidate_stacks
 from envkit._plan.source_build import make_build_plan
 from envkit._plan.stack import other_pythons
@@ -32,7 +33,7 @@ from envkit._solve.stack import checked_plan, cited_frameworks, where_to_get_cud
 def lock(spec: Spec, target: Target, solver: Solver, previous: Solution | None = None) -> Solution:
     """Return the exact packages for a spec on a machine, as near as can be to the previous ones.
 
-    A spec that only adds repairs or compilers to the previous one leaves all else alone.
+    A spec that only adds requirements or compilers to the previous one leaves all else alone.
     """
     solver = solver.with_hash_pins(spec.hash_pins)
     if previous and previous.lock.platform != target.machine.platform:
@@ -44,7 +45,10 @@ def lock(spec: Spec, target: Target, solver: Solver, previous: Solution | None =
         solution = _with_additions(previous, spec, target, solver)
     else:
         solution = _StackSearch(spec, target, solver, previous).run()
-        solution = with_requirements(solution, spec.repairs, solver, cutoff=solution.plan.cutoff)
+        if spec.repairs and not previous:  # so that a later change keeps to them
+            asked = keys_of(solution.spec.packages) | keys_of(requirements_in(spec.repairs))
+            solution = replace(solution, spec=replace(solution.spec, packages=Extras.of(asked)))
+        solution = with_requirements(solution, spec.additions, solver, cutoff=solution.plan.cutoff)
         solution = ready_to_compile(solution, target, solver)  # which only a lock can call for
     if not spec.hash_pins:
         return solution
@@ -78,12 +82,12 @@ def _builds_a_framework(spec: Spec) -> bool:
 
 
 def _without_additions(spec: Spec) -> Spec:
-    return replace(spec, repairs=(), stack=replace(spec.stack, compilers=False))
+    return replace(spec, additions=(), stack=replace(spec.stack, compilers=False))
 
 
 def _with_additions(previous: Solution, spec: Spec, target: Target, solver: Solver) -> Solution:
-    repairs = [repair for repair in spec.repairs if repair not in previous.spec.repairs]
-    solution = with_requirements(previous, repairs, solver, cutoff=previous.plan.cutoff)
+    needs = [need for need in spec.additions if need not in previous.spec.additions]
+    solution = with_requirements(previous, needs, solver, cutoff=previous.plan.cutoff)
     solution = replace(solution, spec=spec)
     if previous.is_copy and previous.is_installed:
         return ready_to_export(solution, solver)
@@ -204,6 +208,7 @@ class _StackSearch:
         if self._nearest:
             return self._nearest.solve(stack, self.target)
         plan = checked_plan(stack, self.spec.packages, self.spec, self.target)
+        plan = repaired_plan(plan, self.spec.repairs)
         if len(stack.recipes) > 1:  # most fail in uv, which answers far sooner than conda
             wheels_alone = replace(plan, conda=(), extras=Extras(pip=self.spec.packages.pip))
             _solve_plan(self.spec, wheels_alone, self.solver)

@@ -225,7 +225,7 @@ NOT_THE_ENVIRONMENT = [
     "ModuleNotFoundError: No module named 'tensorflow.contirb'",
     "ModuleNotFoundError: No module named 'torchvision'",
     "import cv2\nImportError: DLL load failed: The specified module could not be found.",
-    f"ImportError: libGL.so.1: {NO_FILE}",
+    f"ImportError: libmine.so.1: {NO_FILE}",
     f"ImportError: libcups.so.2: {NO_FILE}",
     "AttributeError: module 'numpy' has no attribute 'arary'",
     "AttributeError: module 'numpy' has no attribute 'float128'",

@@ -78,7 +78,8 @@ class User:
 
     def envkit(self, *arguments, under=(), **options):
         done = self.run(*under, sys.executable, "-m", "envkit", *arguments, **options)
-        assert "Traceback" not in done.stderr
+        passes_output_on = "--fix" in arguments or "--test" in arguments
+        assert passes_output_on or "Traceback" not in done.stderr
         assert "Internal error" not in done.stderr
         return done
 

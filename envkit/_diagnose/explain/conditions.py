@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envkit._base.findings import Code, Severity
+from envkit._base.remedies import Remedy
 from envkit._base.versions import exceeded_bounds, parse_version
 from envkit._diagnose.explain.context import ADA, LogContext
 from envkit._diagnose.explain.patterns import Match
@@ -126,3 +127,4 @@ class Rule:
     details: Callable[[Match, LogContext], Mapping[str, str]] | None = None
     message: str
     fix: tuple[str | Callable[[LogContext], str], ...] = ()
+    remedy: Remedy | Callable[[Match], Remedy] | None = None

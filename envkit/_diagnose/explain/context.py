@@ -25,6 +25,7 @@ CLUES: dict[str, tuple[str, ...]] = {
         "{import|Failed to load the native} tensorflow",
         "Skipping registering GPU devices",
     ),
+    "librosa": ("librosa{.|/|\\}",),
     "jax": (
         "jax{/_src|\\_src|._src|lib/|lib.|lib is|_plugins|[cuda|==}",
         "external/{org_tensorflow|xla}/",

@@ -79,4 +79,5 @@ def _finding(rule: Rule, found: Sequence[Match], context: LogContext) -> Finding
         message=rule.message.format_map(fields),
         evidence=found[0].evidence,
         fix="\n".join(filter(None, fix)),
+        remedy=rule.remedy(found[0]) if callable(rule.remedy) else rule.remedy,
     )

@@ -4,7 +4,7 @@ import ast
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -125,32 +125,68 @@ def _training_methods() -> frozenset[str]:
     return frozenset(name for name in names if name.startswith("."))
 
 
+def names_used(text: str) -> dict[str, int]:
+    """Return each name that a file reaches through an import, in full and with its first line.
+
+    A name that the file itself sets, or that starts from a variable of the same name, is left out.
+    """
+    if not (tree := parse_python(text) if len(text) <= MAX_PARSED_CHARACTERS else None):
+        return {}
+    rebound = set()
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Name(name, ast.Store())
+                | ast.arg(name)
+                | ast.FunctionDef(name)
+                | ast.ClassDef(name)
+            ):
+                rebound.add(name)
+            case ast.Attribute(ctx=ast.Store()):
+                rebound.add(".".join(_dotted(node)))
+    chains, _ = _chains(tree, lambda module: True, rebound)
+    return dict(sorted(chains, key=lambda found: -found[1]))
+
+
 def _framework_uses(tree: ast.Module) -> dict[str, int]:
+    chains, others = _chains(tree, _framework_modules().__contains__)
+    methods = {f".{attribute.attr}": attribute.lineno for attribute in others}
+    return {method: methods[method] for method in methods if method in _training_methods()} | {
+        prefix: line
+        for chain, line in sorted(chains, key=lambda found: -found[1])
+        for prefix in _prefixes(chain.split("."))
+    }
+
+
+def _chains(
+    tree: ast.Module, is_wanted: Callable[[str], bool], rebound: Set[str] = frozenset()
+) -> tuple[list[tuple[str, int]], list[ast.Attribute]]:
+    """Return the dotted names that start from the wanted modules, and the other attributes."""
     bound: dict[str, str] = {}
     chains: list[tuple[str, int]] = []
     attributes: list[ast.Attribute] = []
-    methods: dict[str, int] = {}
     for node in _unguarded(tree):
         if isinstance(node, ast.Attribute):
             attributes.append(node)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias, imported in zip(node.names, _imported_by(node), strict=True):
                 module, name, level, line = imported
-                if not level and (top := module.partition(".")[0]) in _framework_modules():
+                if not level and is_wanted(top := module.partition(".")[0]):
                     full = f"{module}.{name}" if name else module
                     bound[alias.asname or name or top] = full if alias.asname or name else top
                     chains.append((full, line))
+    others = []
     for attribute in attributes if bound else ():
-        head, *rest = _dotted(attribute)
-        if head in bound:
+        head, *rest = parts = _dotted(attribute)
+        if head not in bound:
+            others.append(attribute)
+        elif rebound.isdisjoint(_prefixes(parts)):
             chains.append((".".join([bound[head], *rest]), attribute.lineno))
-        elif (method := f".{attribute.attr}") in _training_methods():
-            methods[method] = attribute.lineno
-    return methods | {
-        prefix: line
-        for chain, line in sorted(chains, key=lambda found: -found[1])
-        for prefix in itertools.accumulate(chain.split("."), "{}.{}".format)
-    }
+    return chains, others
+
+
+def _prefixes(parts: Sequence[str]) -> Iterator[str]:
+    return itertools.accumulate(parts, "{}.{}".format)
 
 
 def _unguarded(tree: ast.Module) -> Iterator[ast.AST]:

@@ -18,8 +18,8 @@ from envkit._operations.refresh.contents import (
     required_libraries,
 )
 from envkit._operations.refresh.publications import Publication
-from envkit._operations.refresh.wheel import Wheel, open_wheel
 from envkit._solve.index.pages import Index, pythons
+from envkit._solve.index.wheel import Wheel, open_wheel
 
 _DEFINE = re.compile(r"^#define +TF_(\w+) +(.*)", re.MULTILINE)
 _MATH_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse")

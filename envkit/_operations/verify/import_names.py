@@ -13,40 +13,55 @@ import json
 import os
 import sys
 import traceback
+import types
 
 
-def error_of(module, name):
-    # type: (str, str | None) -> str | None
-    try:
-        imported = [importlib.import_module(part) for part in module.split(", ")][-1]
-        if name and not hasattr(imported, name):
+def look_up(module, name):
+    # type: (str, str | None) -> None
+    """Raise unless a name exists. One with dots is followed as far as it leads through modules."""
+    modules = [importlib.import_module(part) for part in module.split(", ")]
+    found = modules[-1]  # type: object
+    for part in name.split(".") if name else ():
+        if not isinstance(found, types.ModuleType):
+            return
+        if not hasattr(found, part):
             try:
-                importlib.import_module(module + "." + name)
+                importlib.import_module(module + "." + part)
             except ImportError as error:
-                if error.name != module + "." + name:
+                if error.name != module + "." + part:
                     raise
-                return "ImportError: cannot import name '{}' from '{}'".format(name, module)
+                message = "cannot import name '{}' from '{}'".format(part, module)
+                raise ImportError(message) from None
+        module += "." + part
+        found = getattr(found, part, None)
+
+
+def outcome_of(module, name):
+    # type: (str, str | None) -> dict[str, str | None]
+    try:
+        look_up(module, name)
     except BaseException as error:  # some packages exit when they lack something
         traceback.print_exc()
         cause = " ({})".format(error.__cause__) if error.__cause__ else ""
-        return "{}: {}{}".format(type(error).__name__, error, cause)
-    return None
+        summary = "{}: {}{}".format(type(error).__name__, error, cause)
+        return {"error": summary, "traceback": traceback.format_exc()}
+    return {"error": None}
 
 
 def main(report_path, seconds, list_path, stops):
     # type: (str, float, str, bool) -> None
     with open(list_path) as listed:
         pairs = json.load(listed)
-    broken = {}  # type: dict[str, str | None]
+    imported = {}  # type: dict[str, dict[str, str | None]]
     for module, name in pairs:
         # Unlike a signal or a timer, this also ends a wait inside native code.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        if module not in broken:
-            broken[module] = error_of(module, None)
-        error = broken[module] or error_of(module, name)
+        if module not in imported:
+            imported[module] = outcome_of(module, None)
+        outcome = imported[module] if imported[module]["error"] else outcome_of(module, name)
         with open(report_path, "a") as report:
-            report.write(json.dumps({"error": error}) + "\n")
-        if error and stops:
+            report.write(json.dumps(outcome) + "\n")
+        if outcome["error"] and stops:
             break
 
 

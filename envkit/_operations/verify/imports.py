@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
-from envkit._base.remedies import Backdate
+from envkit._base.remedies import Backdate, OneOf
 from envkit._inspect.environment import inspect
 from envkit._inspect.machine import detect_machine
 from envkit._inspect.modules import main_module
@@ -45,6 +45,7 @@ class Failure:
     module: str
     error: str
     log: str
+    traceback: str = ""
     has_crashed: bool = False
 
 
@@ -98,7 +99,12 @@ def _names(requirements: Iterable[str], solution: Solution) -> Iterator[str]:
 
 
 def try_imports(
-    prefix: Path, names: Sequence[Name], time_limit: float | None, *, isolates: bool
+    prefix: Path,
+    names: Sequence[Name],
+    time_limit: float | None,
+    *,
+    isolates: bool,
+    variables: Mapping[str, str] | None = None,
 ) -> Iterator[Failure | None]:
     """Yield each name's failure, if any. After a crash, go on in another process.
 
@@ -109,15 +115,17 @@ def try_imports(
         while names:
             (listed := Path(folder, "names.json")).write_text(json.dumps(names))
             arguments = [str(seconds), str(listed), *(["--stop"] if isolates else [])]
-            run = run_script(prefix, SCRIPT, arguments, seconds * (len(names) + 1) + 60)
-            errors = [event["error"] for event in run.events]
+            run = run_script(prefix, SCRIPT, arguments, seconds * (len(names) + 1) + 60, variables)
+            events = run.events[:]
             # One that failed after others is tried again first, as they may have been the cause.
-            if isolates and errors[1:] and errors[-1]:
-                errors.pop()
-            for (module, _), error in zip(names, errors, strict=False):
-                yield error and Failure(module, error, run.log)
-            if errors:
-                names = names[len(errors) :]
+            if isolates and events[1:] and events[-1]["error"]:
+                events.pop()
+            for (module, _), event in zip(names, events, strict=False):
+                yield event["error"] and Failure(
+                    module, event["error"], run.log, event["traceback"]
+                )
+            if events:
+                names = names[len(events) :]
                 continue
             crash = Failure(names[0][0], _describe_crash(run, seconds), run.log, has_crashed=True)
             while names and names[0][0] == crash.module:
@@ -147,7 +155,14 @@ def _excused(package: str, failure: Failure, lacking: str) -> Finding:
         message=f"{package} cannot be imported on this machine, which has no {lacking}.",
         evidence=failure.error,
         fix=f"Try `import {failure.module}` where you will use it.",
+        remedy=remedy_of(failure),
     )
+
+
+def remedy_of(failure: Failure, causes: list[Finding] | None = None) -> OneOf | None:
+    from envkit._diagnose.explain.tracebacks import remedy_for  # slow to import
+
+    return remedy_for(failure.traceback or failure.log, causes)
 
 
 def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:
@@ -164,9 +179,14 @@ def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:
 def _explained(package: str, failure: Failure, solution: Solution) -> list[Finding]:
     causes = causes_in(failure.log, solution.stack.releases)
     version = solution.lock.version_of(package)
+    found = remedy_of(failure, causes)
     # A dependency that came out after the framework did is the likeliest cause.
-    is_dated = any(framework.name == package for framework in solution.plan.dated)
-    release_days = {release.framework.name: release.released for release in solution.stack.releases}
+    dated = {framework.name for framework in solution.plan.dated}
+    backdated = (
+        Backdate(package, release.released)
+        for release in solution.stack.releases
+        if release.framework.name == package and package in dated
+    )
     failed = Finding(
         code="import-failed",
         message=f"{' '.join(filter(None, (package, version)))} cannot be imported.",
@@ -174,6 +194,6 @@ def _explained(package: str, failure: Failure, solution: Solution) -> list[Findi
         fix="See its cause below."
         if causes
         else f"Ask for another version of {package}, or add what it lacks, with `envkit install`.",
-        remedy=Backdate(package, release_days[package]) if is_dated else None,
+        remedy=OneOf((*backdated, *(found.remedies if found else ()))),
     )
     return [failed, *causes]

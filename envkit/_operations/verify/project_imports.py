@@ -1,17 +1,21 @@
 """Checking that what a project imports exists, without running any of its own code."""
 
 import re
+import sys
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
 from envkit._base.progress import some_of
+from envkit._base.text import text_or_empty
+from envkit._formats.project.python_file import names_used
 from envkit._model.modules import known_modules
-from envkit._model.project import Import, ProjectCode
+from envkit._model.project import Import, Location, ProjectCode
 from envkit._model.solution import Solution
-from envkit._operations.verify.imports import lacking_here, try_imports
+from envkit._operations.verify.imports import Failure, lacking_here, remedy_of, try_imports
 from envkit._operations.verify.result import ProjectImports
 
 _PLACES_SHOWN = 5
@@ -20,40 +24,72 @@ _PLACES_SHOWN = 5
 def check_project_imports(
     prefix: Path, solution: Solution, time_limit: float | None
 ) -> ProjectImports:
-    """Try each of the project's imports of other packages, and report those that fail."""
+    """Try the project's imports of other packages, and the names that its main code uses."""
     assert solution.folder
     code, frameworks = (
         solution.folder.code,
         [release.framework.name for release in solution.stack.releases],
     )
+    statements = [*code.imports, *_uses(code)]
     # An extension finds the framework's libraries only once those are loaded.
-    ordered = sorted(code.imports, key=lambda statement: statement.top not in frameworks)
+    ordered = sorted(
+        statements, key=lambda statement: (statement.is_use, statement.top not in frameworks)
+    )
     names = [*dict.fromkeys((statement.module, statement.name) for statement in ordered)]
     failures = dict(zip(names, try_imports(prefix, names, time_limit, isolates=False), strict=True))
-    failing: dict[str, list[Import]] = defaultdict(list)
-    for statement in code.imports:
+    failing: dict[str, tuple[Failure, list[Import]]] = {}
+    for statement in statements:
         if failure := failures[statement.module, statement.name]:
             lead = f"importing {failure.module} failed: " if failure.has_crashed else ""
-            failing[lead + failure.error].append(statement)
-    findings = [_finding(error, statements, code) for error, statements in failing.items()]
+            failing.setdefault(lead + failure.error, (failure, []))[1].append(statement)
+    findings = [_finding(error, *failing[error], code) for error in failing]
+    # A name is not counted against a module that does not import at all.
+    broken = {
+        statement.top for statement in code.imports if failures[statement.module, statement.name]
+    }
+    imported = {(statement.module, statement.name) for statement in code.imports}
+    counted = [name for name in names if name in imported or name[0] not in broken]
     return ProjectImports(
-        checked=len(names),
-        failed=tuple(".".join(filter(None, name)) for name in names if failures[name]),
+        checked=len(counted),
+        failed=tuple(".".join(filter(None, name)) for name in counted if failures[name]),
         findings=tuple(sorted(findings, key=lambda finding: finding.severity)),
     )
 
 
-def _finding(error: str, statements: list[Import], code: ProjectCode) -> Finding:
-    statements = sorted(statements, key=lambda statement: statement.place.path not in code.central)
+def _uses(code: ProjectCode) -> Iterator[Import]:
+    """Yield the names, such as `np.float`, that the main code reaches through its imports."""
+    by_file: dict[Path, list[Import]] = defaultdict(list)
+    for statement in code.imports:
+        by_file[statement.place.path].append(statement)
+    for file in sorted(code.central & by_file.keys()):
+        imported = {".".join(filter(None, (found.module, found.name))) for found in by_file[file]}
+        tops = {statement.top for statement in by_file[file]}
+        for name, line in names_used(text_or_empty(file)).items():
+            top, _, rest = name.partition(".")
+            # Much of the standard library exists only on one system, or only at a prompt.
+            is_certain = top not in sys.stdlib_module_names or known_modules().standard_removal_of(
+                name
+            )
+            if rest and top in tops and is_certain and name not in imported:
+                yield Import(module=top, name=rest, place=Location(file, line), is_use=True)
+
+
+def _finding(error: str, failure: Failure, statements: list[Import], code: ProjectCode) -> Finding:
+    statements = sorted(
+        statements,
+        key=lambda statement: (statement.is_use, statement.place.path not in code.central),
+    )
     first = statements[0]
+    is_central = first.place.path in code.central
     places = {statement.place: f"{statement.place}: {statement}" for statement in statements}
     finding = Finding(
         code="import-failed",
-        # The project can be used without a script on the side.
-        severity="error" if first.place.path in code.central else "warning",
+        # The project can be used without a script on the side, or a function that it never calls.
+        severity="error" if is_central and not first.is_use else "warning",
         message=f"The project's `{first}` fails: {_gist(error)}",
         evidence=some_of([*places.values()], _PLACES_SHOWN, "\n"),
         fix=_next_step(first, error),
+        remedy=remedy_of(failure) if is_central else None,
     )
     if lacking := lacking_here(error, ""):
         fix = f"This machine has no {lacking}. Try it where you will use the project."

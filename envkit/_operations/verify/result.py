@@ -88,3 +88,12 @@ class ProjectImports:
     checked: int = 0
     failed: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """The user's own proof that a project runs, and if it failed, the reasons."""
+
+    command: str
+    status: int
+    findings: tuple[Finding, ...] = ()

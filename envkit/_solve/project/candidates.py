@@ -72,9 +72,9 @@ class Candidates:
 
 def _priority(entry: Entry, option: Entry | None) -> int:
     """Rank an option so that hints give way first, and a version before a whole package."""
-    if entry.key == "python":  # which every error names
-        return 4
-    of_version, of_package = (0, 1) if entry.is_hint else (2, 3)
+    if entry.key == "python":  # which every error names, so it outranks the other versions
+        return 3
+    of_version, of_package = (0, 1) if entry.is_hint else (2, 4)
     return of_version if option and option.specifier else of_package
 
 

@@ -21,6 +21,7 @@ from envkit._plan.compilers import NoCompilers, choose_compilers
 from envkit._plan.project.extensions import is_known_extension, leave_out_extensions
 from envkit._plan.project.review import Review, review
 from envkit._plan.project.rewrite import Rewrite
+from envkit._plan.repairs import repaired_plan
 from envkit._plan.select import can_be_forced, candidate_stacks
 from envkit._solve.solver import Solver
 from envkit._solve.stack import checked_plan
@@ -106,7 +107,7 @@ def project_plan(
         left_out=[*result.left_out, *rewrite.left_out],
         changes=[*result.changes, *rewrite.findings],
     )
-    return result, checked_plan(stack, spec.packages, spec, target)
+    return result, repaired_plan(checked_plan(stack, spec.packages, spec, target), spec.repairs)
 
 
 def _accepted(spec: Spec, result: Review) -> Stack:

@@ -1,6 +1,7 @@
 """Rules for Python packages that are missing, are the wrong build, or are too new."""
 
 from envkit._base.findings import Code
+from envkit._base.remedies import Require
 from envkit._diagnose.explain import advice, conditions
 from envkit._diagnose.explain.conditions import Rule
 
@@ -156,6 +157,7 @@ RULES = (
             'By hand, up to TensorFlow 2.9: pip install "protobuf<3.21"',
             advice.rebuild,
         ),
+        remedy=Require("protobuf<3.21", "later ones cannot load older generated code"),
     ),
     Rule(
         code="protobuf-too-new",
@@ -177,6 +179,7 @@ RULES = (
         ),
         message="numpy 2 is installed, but a package was made for numpy 1.",
         fix=('pip install "numpy<2"', advice.fix_if_capped("numpy", "2"), advice.rebuild),
+        remedy=Require("numpy<2", "a package was made for numpy 1"),
     ),
     Rule(
         code="numpy-too-new",
@@ -197,6 +200,7 @@ RULES = (
         patterns=("Cannot convert a symbolic {tf.|}Tensor (...strided_slice...) to a numpy array",),
         message="From numpy 1.20 on, the recurrent layers of this TensorFlow cannot be built.",
         fix=('pip install "numpy<1.20"', advice.fix_if_capped("numpy", "1.20"), advice.rebuild),
+        remedy=Require("numpy<1.20", "this TensorFlow's recurrent layers need that"),
     ),
     Rule(
         code="dependency-too-new",
@@ -204,6 +208,7 @@ RULES = (
         needs=("hdf5-model",),
         message="With h5py 3, this Keras cannot load its own HDF5 files.",
         fix=('pip install "h5py<3"', advice.fix_if_capped("h5py", "3"), advice.rebuild),
+        remedy=Require("h5py<3", "this Keras cannot load its files with h5py 3"),
     ),
     Rule(
         code="dependency-too-new",

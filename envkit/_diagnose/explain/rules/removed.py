@@ -4,13 +4,14 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.findings import Code
+from envkit._base.remedies import Require
 from envkit._diagnose.explain import advice, compiling
 from envkit._diagnose.explain.conditions import Rule
 from envkit._diagnose.explain.context import LogContext
 from envkit._diagnose.explain.patterns import Match
 from envkit._model.modules import Removal, known_modules
 
-_MISSING = (
+MISSING = (
     "No module named '{module}'",
     "module '{module}' has no attribute '{name}'",
     "'{module}' object has no attribute '{name}'",
@@ -25,13 +26,13 @@ _MISSING = (
 )
 
 
-def _missing(match: Match) -> str:
+def missing_name(match: Match) -> str:
     parts = (match.fields.get(field) for field in ("header", "module", "name"))
     return ".".join(filter(None, parts))
 
 
 def _removal(match: Match) -> tuple[str, Removal] | None:
-    return known_modules().removal_of(_missing(match))
+    return known_modules().removal_of(missing_name(match))
 
 
 def _removed_name(code: Code, *, framework: bool) -> Rule:
@@ -48,7 +49,7 @@ def _removed_name(code: Code, *, framework: bool) -> Rule:
 
     return Rule(
         code=code,
-        patterns=_MISSING,
+        patterns=MISSING,
         when=condition,
         details=_details,
         message="The code uses {missing}, which {title} has only up to version {last}.",
@@ -67,7 +68,7 @@ def _details(match: Match, context: LogContext) -> dict[str, str]:
     else:
         step = f'pip install "{older}"'
     return {
-        "missing": _missing(match),
+        "missing": missing_name(match),
         "title": framework.title if framework else package,
         "last": str(removal.last),
         "step": step,
@@ -162,6 +163,7 @@ RULES = (
         message="The code uses distutils.version without importing it, which setuptools does for "
         "it only up to version 59.5.",
         fix=('pip install "setuptools<59.6"', "Or add `import distutils.version` to the code."),
+        remedy=Require("setuptools<59.6", "later ones do not import distutils.version"),
     ),
     _removed_name("dependency-too-new", framework=False),
     Rule(

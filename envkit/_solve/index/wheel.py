@@ -98,6 +98,10 @@ class Wheel:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
+    @property
+    def paths(self) -> list[str]:
+        return self._archive.namelist()
+
     def read(self, pattern: str) -> bytes:
         """Return the first member that matches, or no bytes if there is none."""
         if not (member := self._find(pattern)):

@@ -42,7 +42,7 @@ _MAX_ROUNDS = 8  # far more than the longest chain of libraries
 
 
 @dataclass(frozen=True, kw_only=True)
-class Repair:
+class FixPlan:
     """A change, with the steps that a repair takes before and after it."""
 
     change: Change
@@ -70,7 +70,7 @@ def plan_repair(
     solver: Solver,
     *,
     with_compilers: bool,
-) -> Repair:
+) -> FixPlan:
     """Work out the files and packages that an environment needs."""
     before, settings = examine(prefix, machine, search), solver.settings
     environment, target = before.environment, Target(before.machine, search)
@@ -106,7 +106,7 @@ def plan_repair(
         ),
     )
     old_prefix = moved_from(environment)
-    return Repair(
+    return FixPlan(
         change=change,
         target=target,
         manifest=before.manifest or Manifest(),
@@ -183,9 +183,9 @@ def _recipe_of(installed: InstalledFramework) -> Recipe:
 
 def _damaged(solution: Solution, environment: InstalledEnvironment) -> Lock:
     """Return the required packages that have lost files, and so must be installed again."""
-    conda = [need.spec for need in solution.spec.repairs if need.source == "conda"]
+    conda = [need.spec for need in solution.spec.additions if need.source == "conda"]
     conda += (pin.spec for pin in solution.plan.conda)
-    pip = (name_of(need.spec) for need in solution.spec.repairs if need.source == "pip")
+    pip = (name_of(need.spec) for need in solution.spec.additions if need.source == "pip")
     required = solution.lock.only({*map(conda_key, conda), *pip})
     damaged = {
         package.key

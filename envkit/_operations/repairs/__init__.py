@@ -1,0 +1,1 @@
+"""Repairing until it runs: from a failure to a change of the spec, and then checking again."""

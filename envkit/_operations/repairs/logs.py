@@ -1,0 +1,132 @@
+"""`fix --log` and `run --fix`: repairing an installed environment from a failure's own output."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envkit._base.errors import EnvkitError
+from envkit._base.findings import Finding
+from envkit._base.remedies import Remedy
+from envkit._diagnose.explain.tracebacks import last_failure, remedy_for
+from envkit._install.access import changing, reading
+from envkit._install.change import Change
+from envkit._install.current import read_current
+from envkit._install.guards import require_writable
+from envkit._install.journal import Journal
+from envkit._install.launch import run_watched
+from envkit._model.target import Target
+from envkit._operations.change import make_change, plan_change, require_changeable
+from envkit._operations.fix import fix, undo
+from envkit._operations.flow import Checks, Flow
+from envkit._operations.repairs.loop import MAX_ROUNDS
+from envkit._operations.repairs.options import Option, Options, open_index
+from envkit._operations.verify.imports import causes_in
+from envkit._plan.edit import repairing
+from envkit._solve.solver import Solver
+
+NO_FAULT = "envkit finds no fault of the environment in this failure"
+_STOPPED = 128  # an exit status above this is a signal's
+
+
+@dataclass(frozen=True)
+class Cure:
+    """What a log shows to be wrong, and the change that was made for it, if any."""
+
+    causes: list[Finding]
+    remedy: Remedy | None
+    repairs: Option = ()
+    change: Change | None = None
+
+
+@dataclass
+class Mender:
+    """Repairs one environment from logs, and never tries the same repair twice."""
+
+    prefix: Path
+    target: Target
+    solver: Solver
+    tried: list[Option] = field(default_factory=list)
+
+    def cure(self, log: str, confirm: Callable[[Cure], None] | None) -> Cure:
+        """Make the first repair that works. Without `confirm`, only plan it."""
+        failure = last_failure(log)
+        causes = causes_in(failure, ())
+        if not (remedy := remedy_for(failure, causes)):
+            return Cure(causes, None)
+        with (
+            changing(self.prefix) if confirm else reading(self.prefix),
+            open_index(self.solver) as index,
+        ):
+            current = read_current(self.prefix, self.target.machine)
+            require_changeable(current.environment)
+            previous = current.solution
+            options = Options(current, previous.spec, Path.cwd(), index, self.solver)
+            for option in (
+                option for option in options.for_remedy(remedy) if option not in self.tried
+            ):
+                self.tried.append(option)
+                try:
+                    planned = plan_change(
+                        repairing(previous, option),
+                        previous,
+                        current,
+                        self.target,
+                        "fix",
+                        self.solver,
+                    )
+                except EnvkitError as error:
+                    self.solver.progress.say(f"{option[0].message} That cannot be done: {error}")
+                    continue
+                cure = Cure(causes, remedy, option, planned)
+                if planned.packages and (not confirm or self._make(cure, planned, confirm)):
+                    return cure
+        return Cure(causes, remedy)
+
+    def _make(self, cure: Cure, planned: Change, confirm: Callable[[Cure], None]) -> bool:
+        require_writable(self.prefix)
+        confirm(cure)
+        flow = Flow(planned, self.target, self.solver, Checks())
+        outcome = make_change(planned, flow, kept_in=Journal(self.prefix))
+        for finding in outcome.findings if outcome.was_taken_back else ():
+            if finding.severity == "error":
+                self.solver.progress.say(f"That was taken back: {finding.message}")
+        return not outcome.was_taken_back
+
+
+def run_and_fix(mender: Mender, command: Sequence[str]) -> int:
+    """Run a command, and while it fails for a cause in the environment, repair and run it again.
+
+    If the environment is still at fault in the end, every repair is taken back.
+    """
+    prefix, solver, say = mender.prefix, mender.solver, mender.solver.progress.say
+    journal, cured = Journal(prefix), list[Remedy | None]()
+    steps, has_tried_doctor = journal.count, False
+
+    def announce(cure: Cure) -> None:
+        say(f"Repair: {' '.join(repair.message for repair in cure.repairs)}")
+
+    for rounds_left in range(MAX_ROUNDS, -1, -1):
+        status, log = run_watched(prefix, command)
+        if not status or (status > _STOPPED and not causes_in(last_failure(log), ())):
+            return status
+        cure = mender.cure(log, announce if rounds_left else None)
+        if cure.change and rounds_left:
+            cured.append(cure.remedy)
+        elif cure.causes and rounds_left and not has_tried_doctor:
+            has_tried_doctor = True
+            if not fix(prefix, None, mender.target.search, solver, lambda plan: True).changed:
+                break
+        else:
+            break
+        say("Running the command again...")
+    if not (cure.causes or cure.change or cure.remedy in cured):
+        say(f"{NO_FAULT}{'' if journal.count > steps else ', so nothing was changed'}.")
+        return status
+    for cause in cure.causes:
+        say(f"{cause.headline}\n{cause.fix}")
+    while journal.count > steps:
+        undo(prefix)
+    say("No repair made the command pass, so the environment is as it was.")
+    for option in mender.tried:
+        say(f"Tried: {' '.join(repair.message for repair in option)}")
+    return status

@@ -1,0 +1,165 @@
+"""Repairing a new environment: check, find the cause, change the spec, lock, realize, and again."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from envkit._base.errors import EnvkitError
+from envkit._base.findings import Finding
+from envkit._base.remedies import Remedy
+from envkit._install.change import Change
+from envkit._install.current import read_current
+from envkit._model.packages import Lock
+from envkit._model.spec import Spec
+from envkit._model.target import Target
+from envkit._operations.change import make_change, plan_change
+from envkit._operations.flow import Checks, Flow, Outcome
+from envkit._operations.repairs.options import Option, Options, open_index
+from envkit._plan.repairs import with_repairs
+from envkit._solve.index.pages import Index
+from envkit._solve.solver import Solver
+
+MAX_ROUNDS = 10
+MAX_SECONDS = 900  # after which no further search begins
+
+_Made = Mapping[Remedy, Option]
+
+
+def repair_until_whole(
+    spec: Spec, first: Outcome, target: Target, solver: Solver, checks: Checks
+) -> Outcome:
+    """Repair an environment that was just built, and leave it in the best state reached."""
+    with open_index(solver) as index, solver.settings.cache.in_use():
+        return _Loop(spec, first, target, solver, checks, index).run()
+
+
+@dataclass
+class _Loop:
+    spec: Spec
+    first: Outcome
+    target: Target
+    solver: Solver
+    checks: Checks
+    index: Index | None
+    _deadline: float = field(default_factory=lambda: time.monotonic() + MAX_SECONDS)
+    _options: dict[Remedy, Iterator[Option]] = field(default_factory=dict)  # those not yet tried
+    _tried: list[str] = field(default_factory=list)
+
+    def run(self) -> Outcome:
+        outcome = best = self.first
+        made: _Made = {}
+        best_made, seen = made, [self.first.change.solution.lock]
+        for _ in range(MAX_ROUNDS):
+            faults = _faults(outcome)
+            # A repair whose failure is still there has not helped.
+            made = {need: option for need, option in made.items() if need not in faults}
+            change, made = self._next_change(outcome, faults, made, seen)
+            if not change:
+                break
+            seen.append(change.solution.lock)
+            if not (later := self._realized(change)):
+                continue
+            was_whole, outcome = outcome.is_whole, later
+            if _faults(outcome).keys().isdisjoint(made) and _errors(outcome) <= _errors(best):
+                best, best_made = outcome, made
+            elif was_whole:  # a name that may never be reached is not worth a failure
+                break
+        if outcome is not best:
+            self.solver.progress.say("Going back to the packages with which the most worked...")
+            best = self._realized(self._planned(best_made)) or outcome
+        kept = {repair.message for repair in best.change.solution.spec.repairs}
+        return replace(best, tried=[message for message in self._tried if message not in kept])
+
+    def _next_change(
+        self, outcome: Outcome, faults: Mapping[Remedy, Finding], made: _Made, seen: list[Lock]
+    ) -> tuple[Change | None, _Made]:
+        """Take for each fault the first untried option that can be locked beside the others."""
+        current, change = read_current(self.first.change.prefix, self.target.machine), None
+        project = self.spec.project
+        options = Options(
+            current, self.spec, project.root if project else None, self.index, self.solver
+        )
+        for need, finding in faults.items():
+            self.solver.progress.say(f"{finding.message} Looking for a repair...")
+            for option in self._untried(need, options):
+                message = " ".join(repair.message for repair in option)
+                try:
+                    planned = self._planned({**made, need: option})
+                except EnvkitError:
+                    self._tried.append(f"{message} That cannot be had with the other packages.")
+                    continue
+                if planned.solution.lock in seen or (
+                    outcome.is_whole and _departs_further(planned, outcome)
+                ):
+                    continue
+                self.solver.progress.say(f"Repair: {message}")
+                self._tried += (repair.message for repair in option)
+                change, made = planned, {**made, need: option}
+                break
+        return change, made
+
+    def _untried(self, need: Remedy, options: Options) -> Iterator[Option]:
+        waiting = self._options.setdefault(need, options.for_remedy(need))
+        try:
+            while time.monotonic() < self._deadline and (option := next(waiting, None)):
+                yield option
+        except EnvkitError as error:
+            self._tried.append(f"The index could not be searched. {error.message}")
+
+    def _planned(self, made: _Made) -> Change:
+        spec = with_repairs(self.spec, (repair for option in made.values() for repair in option))
+        current = read_current(self.first.change.prefix, self.target.machine)
+        return plan_change(spec, None, current, self.target, "create", self.solver)
+
+    def _realized(self, change: Change) -> Outcome | None:
+        """Make a change and run every check again. Return None if it could not be made."""
+        first = self.first
+        failed = [build for build in first.builds if build.status == "failed"]
+        if failed and not change.difference.is_new_python:  # they would only fail again, slowly
+            change = change.without({build.package.key for build in failed})
+        flow = Flow(change, self.target, self.solver, self.checks)
+        try:
+            outcome = make_change(change, flow, checks_imports=False)
+        except EnvkitError as error:
+            self._tried.append(error.message.partition("\n")[0])
+            return None
+        if outcome.was_taken_back:
+            return None
+        flow.check_imports(everything=True)
+        flow.check_project()
+        builds = {build.package.key: build for build in (*first.builds, *outcome.builds)}
+        whole = replace(first.change, solution=outcome.change.solution)
+        return replace(
+            outcome,
+            change=whole,
+            builds=[*builds.values()],
+            checked=outcome.checked or first.checked,
+            kernel=first.kernel,
+        )
+
+
+def _faults(outcome: Outcome) -> dict[Remedy, Finding]:
+    """Return the failures by their remedies. A mere warning waits until nothing else fails."""
+    failures = (
+        finding for finding in outcome.findings if finding.code in ("import-failed", "test-failed")
+    )
+    return {
+        finding.remedy: finding
+        for finding in failures
+        if finding.remedy and (outcome.is_whole or finding.severity == "error")
+    }
+
+
+def _errors(outcome: Outcome) -> int:
+    failures = (
+        *outcome.project_imports.findings,
+        *(outcome.test.findings[:1] if outcome.test else ()),
+    )
+    return len(outcome.imports.failed) + sum(finding.severity == "error" for finding in failures)
+
+
+def _departs_further(planned: Change, outcome: Outcome) -> bool:
+    """Return whether a change gives up a further pin, or moves Python or a framework."""
+    lost = {pin.name for pin in outcome.change.solution.lost_pins}
+    loses = any(pin.name not in lost for pin in planned.solution.lost_pins)
+    return loses or planned.moves_release or planned.difference.is_new_python
