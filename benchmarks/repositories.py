@@ -103,7 +103,7 @@ class Trial:
     def _run(
         self, stage: str, command: Sequence[object]
     ) -> tuple[int, str, list[tuple[float, str]]]:
-        """Return the status, the output, and each line of stderr with its time. The last is empty."""
+        """Return the status, the output, and stderr's lines with their times, and the end's."""
         start, words = time.monotonic(), ["timeout", str(self.time_limit), *map(str, command)]
         with (
             tempfile.TemporaryFile("w+", errors="replace") as stdout,

@@ -171,19 +171,22 @@ removed:
 
 # These are imported under their own names, with underscores for hyphens.
 namesakes: [accelerate, addict, aiofiles, aiohttp, albumentations, anthropic, appdirs, av,
-  bitsandbytes, boto3, botocore, chardet, chex, click, cloudpickle, colorama, configargparse,
+  bitsandbytes, boto3, botocore, causal-conv1d, chardet, chex, click, cloudpickle, colorama, configargparse,
   dacite, datasets, decord, diffusers, dill, dominate, easydict, editdistance, einops, evaluate,
-  fairscale, fastapi, filelock, fire, flask, flax, fsspec, ftfy, fvcore, gdown, gradio, gym,
+  fairscale, fastapi, filelock, fire, flash-attn,
+  flask, flax, fsspec, ftfy, fvcore, gdown, gradio, gym,
   gymnasium, h5py, httpx, huggingface-hub, imageio, imageio-ffmpeg, imgaug, inflect, iopath, jax,
   jieba, jinja2, joblib, jsonlines, keras, kornia, librosa, lightning, lmdb, loguru, lpips, lxml,
-  matplotlib, ml-collections, mmengine, more-itertools, moviepy, msgpack, munch, natsort, networkx,
+  mamba-ssm, matplotlib,
+  ml-collections, mmengine, more-itertools, moviepy, msgpack, munch, natsort, networkx,
   nibabel, nltk, numba, numpy, omegaconf, onnx, open3d, openai, optax, optuna, packaging, pandas,
   peft, plotly, plyfile, prettytable, psutil, pyarrow, pycocotools, pydantic, pydub, pytest,
   pytorch-lightning, pytz, rdkit, regex, requests, rich, sacrebleu, safetensors, scipy, seaborn,
   sentence-transformers, sentencepiece, setuptools, shapely, shortuuid, six, soundfile, spacy,
   sqlalchemy, statsmodels, streamlit, submitit, sympy, tabulate, tenacity, tensorboard, tensorflow,
   tensorflow-addons, tensorflow-datasets, tensorflow-hub, tensorflow-probability, termcolor,
-  tiktoken, timm, tokenizers, toml, torch, torch-geometric, torchaudio, torchinfo, torchmetrics,
+  tiktoken, timm, tokenizers, toml, torch, torch-cluster, torch-geometric,
+  torch-scatter, torch-sparse, torchaudio, torchinfo, torchmetrics,
   torchvision, tqdm, transformers, trimesh, trl, typer, typing-extensions, tyro, unidecode, uvicorn,
   vllm, wandb, webdataset, xformers, xgboost, xxhash, yacs]
 
@@ -202,6 +205,7 @@ distributions:
   haiku: [dm-haiku]
   hydra: [hydra-core]
   IPython: [ipython]
+  llama_cpp: [llama-cpp-python]
   mpl_toolkits: [matplotlib]
   onnxruntime: [onnxruntime, onnxruntime-gpu]
   open_clip: [open-clip-torch]
@@ -235,18 +239,23 @@ standard:
   - {last: "3.12", names: [audioop], backport: audioop-lts}
   - {last: "3.12", names: [cgi], backport: legacy-cgi}
 
-# The conda-forge packages for what a system usually provides. `signs` are further messages that
-# show one to be missing, in the notation of `explain`'s patterns.
+# The conda-forge packages for what a system usually provides. `debian` has their names for apt, and
+# `signs` further messages that show one to be missing, in the notation of `explain`'s patterns.
 system:
-  - {conda: libgl, title: OpenGL, libraries: [libGL.so]}
-  - {conda: libegl, title: EGL, libraries: [libEGL.so]}
-  - {conda: libglu, title: GLU, libraries: [libGLU.so]}
-  - {conda: libglib, title: GLib, libraries: [libglib-2.0.so, libgthread-2.0.so, libgobject-2.0.so]}
-  - {conda: xorg-libsm, title: libSM, libraries: [libSM.so, libICE.so]}
-  - {conda: xorg-libxext, title: libXext, libraries: [libXext.so, libX11.so]}
-  - {conda: xorg-libxrender, title: libXrender, libraries: [libXrender.so]}
-  - {conda: libxcb, title: libxcb, libraries: [libxcb.so]}
-  - {conda: libgomp, title: OpenMP, libraries: [libgomp.so]}
+  - {conda: libgl, title: OpenGL, debian: [libgl1, libgl1-mesa-glx, libgl1-mesa-dev],
+    libraries: [libGL.so]}
+  - {conda: libegl, title: EGL, debian: [libegl1, libegl1-mesa], libraries: [libEGL.so]}
+  - {conda: libglu, title: GLU, debian: [libglu1-mesa], libraries: [libGLU.so]}
+  - conda: libglib
+    title: GLib
+    debian: [libglib2.0-0]
+    libraries: [libglib-2.0.so, libgthread-2.0.so, libgobject-2.0.so]
+  - {conda: xorg-libsm, title: libSM, debian: [libsm6], libraries: [libSM.so, libICE.so]}
+  - {conda: xorg-libxext, title: libXext, debian: [libxext6], libraries: [libXext.so, libX11.so]}
+  - {conda: xorg-libxrender, title: libXrender, debian: [libxrender1, libxrender-dev],
+    libraries: [libXrender.so]}
+  - {conda: libxcb, title: libxcb, debian: [libxcb1], libraries: [libxcb.so]}
+  - {conda: libgomp, title: OpenMP, debian: [libgomp1], libraries: [libgomp.so]}
   # A library's name has FFmpeg's version in it, and the newest that a package tries comes first.
   - {conda: ffmpeg 8.*, title: FFmpeg 8, libraries: [libavutil.so.60, libavcodec.so.62]}
   - {conda: ffmpeg 7.*, title: FFmpeg 7, libraries: [libavutil.so.59, libavcodec.so.61]}
@@ -255,29 +264,40 @@ system:
   - {conda: ffmpeg 4.*, title: FFmpeg 4, libraries: [libavutil.so.56, libavcodec.so.58]}
   - conda: ffmpeg
     title: FFmpeg
+    debian: [ffmpeg]
     programs: [ffmpeg, ffprobe]
     signs: [No ffmpeg exe could be found, ffmpeg was not found but is required]
   - conda: libsndfile
     title: libsndfile
+    debian: [libsndfile1, libsndfile1-dev, libsndfile-dev]
     libraries: [libsndfile.so]
     signs: [sndfile library not found]
   - conda: portaudio
     title: PortAudio
+    debian: [libportaudio2, portaudio19-dev]
     signs: [PortAudio library not found, "portaudio.h: No such file"]
-  - {conda: sox, title: SoX, libraries: [libsox.so], programs: [sox]}
+  - {conda: sox, title: SoX, debian: [sox, libsox-dev], libraries: [libsox.so], programs: [sox]}
   - conda: openmpi
     title: MPI
+    debian: [openmpi-bin, libopenmpi-dev]
     libraries: [libmpi.so.40]
     programs: [mpirun, mpiexec, mpicc]
     signs: [Cannot compile MPI programs, "mpi.h: No such file", cannot load MPI library]
   - conda: graphviz
     title: Graphviz
+    debian: [graphviz, libgraphviz-dev]
     programs: [dot]
     signs: [make sure the Graphviz executables are on your, '"dot" not found in path']
   - conda: openjdk
     title: Java
+    debian: [default-jre*, default-jdk*, openjdk-*]
     programs: [java, javac]
     signs: [JAVA_HOME is not set, No JVM shared library file]
-  - {conda: git-lfs, title: Git LFS, programs: [git-lfs], signs: ["'lfs' is not a git command"]}
-  - {conda: tesseract, title: Tesseract, signs: [tesseract is not installed or it]}
-  - {conda: poppler, title: Poppler, programs: [pdfinfo, pdftoppm], signs: [Is poppler installed]}
+  - {conda: git-lfs, title: Git LFS, debian: [git-lfs], programs: [git-lfs],
+    signs: ["'lfs' is not a git command"]}
+  - {conda: tesseract, title: Tesseract, debian: [tesseract-ocr],
+    signs: [tesseract is not installed or it]}
+  - {conda: poppler, title: Poppler, debian: [poppler-utils], programs: [pdfinfo, pdftoppm],
+    signs: [Is poppler installed]}
+  - {conda: espeak-ng, title: eSpeak NG, debian: [espeak, espeak-ng], programs: [espeak-ng],
+    signs: [espeak not installed on your system]}

@@ -17,7 +17,10 @@ PREFIX = "{prefix}"
 CUDA_HOME = LAYOUT / "home"  # nvcc, the headers and the libraries, as one toolkit
 TOOLKIT_ROOT = PurePosixPath("share/envkit/toolkit")
 NVIDIA_ARCHIVES = PurePosixPath("share/envkit/nvidia")
+CHECKOUTS = PurePosixPath("share/envkit/src")  # of the packages that are editable from Git
+CHECKOUT_STAMP = ".envkit-checkout"  # in each, with its address. A later file is the user's work
 BUILD_LOGS = PurePosixPath("var/log/envkit")
+FAILED_IMPORTS = BUILD_LOGS / "failed-imports.json"
 NVCC = PurePosixPath("bin/nvcc")
 # conda-forge's gcc 7 has only these long names.
 GCC, GXX = (PurePosixPath(f"bin/x86_64-conda-linux-gnu-{name}") for name in ("gcc", "g++"))

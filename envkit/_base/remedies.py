@@ -66,6 +66,19 @@ class ProvideName:
 
 
 @dataclass(frozen=True)
+class Load:
+    """A module must import, and a package's file is in its way."""
+
+    module: str
+    path: str  # below site-packages
+    python: str | None = None  # the nearest that would take the file's code
+
+    @property
+    def is_binary(self) -> bool:
+        return not self.path.endswith(".py")
+
+
+@dataclass(frozen=True)
 class OneOf:
     """A failure has several possible causes, each with a remedy. The likeliest is first."""
 
@@ -73,7 +86,15 @@ class OneOf:
 
 
 Remedy = (
-    Require | Backdate | AddCompilers | Rebuild | ProvideFiles | HideUserSite | ProvideName | OneOf
+    Require
+    | Backdate
+    | AddCompilers
+    | Rebuild
+    | ProvideFiles
+    | HideUserSite
+    | ProvideName
+    | Load
+    | OneOf
 )
 
 
@@ -83,6 +104,6 @@ class Repair:
 
     code: str
     message: str
-    source: Literal["conda", "pip", "python"]
+    source: Literal["conda", "pip", "python", "framework"]
     requirement: str  # or for Python, its version
     written: str = ""  # what the project said of that package, for as long as which this stands

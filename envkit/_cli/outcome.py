@@ -9,8 +9,10 @@ from envkit._base.remedies import Repair
 from envkit._cli import output
 from envkit._cli.diagnose import verification_json
 from envkit._formats.pins import pins_file
+from envkit._model.packages import PipPackage
 from envkit._model.solution import Solution
 from envkit._operations.flow import Build, Outcome
+from envkit._plan.difference import place_of
 
 _MOST_NAMED = 8
 
@@ -32,9 +34,9 @@ def solution_rows(solution: Solution) -> list[tuple[str, str]]:
 def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
     """Return the closing lines on the builds and the imports."""
     project, imports, parts = outcome.change.solution.folder, outcome.project_imports, []
-    if project and project.package:
-        state = "is installed, editable" if _has_project(outcome) else "is not installed"
-        parts.append(f"{project.package.name} {state}")
+    for package in project.packages if project else ():
+        state = "is installed, editable" if _is_installed(package, outcome) else "is not installed"
+        parts.append(f"{package.name} {state}")
     if imports.checked:
         found = imports.checked - len(imports.failed)
         parts.append(f"{found} of the {imports.checked} modules and names that it uses exist")
@@ -81,13 +83,18 @@ def outcome_json(outcome: Outcome, *, dry_run: bool) -> dict[str, Any]:
 
 
 def checks_json(outcome: Outcome) -> dict[str, Any]:
-    imports, project = outcome.imports, outcome.project_imports
+    imports, project, folder = (
+        outcome.imports,
+        outcome.project_imports,
+        outcome.change.solution.folder,
+    )
+    installed = [_is_installed(package, outcome) for package in folder.packages] if folder else []
     return {
         "checked": outcome.checked,
         "imports": {"checked": len(imports.checked), "failed": imports.failed},
-        "project": outcome.change.solution.folder
+        "project": folder
         and {
-            "installed": _has_project(outcome),
+            "installed": bool(installed) and all(installed),
             "checked": project.checked,
             "failed": project.failed,
         },
@@ -95,8 +102,10 @@ def checks_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _has_project(outcome: Outcome) -> bool:
-    return any(package.is_project for package in outcome.change.solution.lock.pip)
+def _is_installed(package: PipPackage, outcome: Outcome) -> bool:
+    """Return whether the environment has one of the project's packages, under whatever name."""
+    own = (found for found in outcome.change.solution.lock.pip if found.is_project)
+    return any(place_of(found) == place_of(package) for found in own)
 
 
 def _hash_rows(solution: Solution) -> list[tuple[str, str]]:

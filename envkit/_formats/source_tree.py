@@ -41,6 +41,7 @@ class SourceTree:
     frameworks: frozenset[str]  # those that the build cannot do without
     need: BuildNeed | None  # None where it can be built in isolation
     is_package: bool  # it is meant to be installed, and does not only list requirements
+    commands: tuple[str, ...]  # the module of each console script
 
     def requirements_for(self, extras: Collection[str]) -> list[str]:
         """Return the requirements with each extra's marker made true or false."""
@@ -90,7 +91,14 @@ def read_source_tree(folder: Path) -> SourceTree:
         need=need,
         is_package=bool(sources[2].get("name") or sources[3])
         or _is_package(folder, pyproject, name),
+        commands=tuple(_commands(first("scripts") or poetry.get("scripts"), first("entry_points"))),
     )
+
+
+def _commands(scripts: object, entry_points: object) -> Iterator[str]:
+    listed = entry_points.get("console_scripts") if isinstance(entry_points, dict) else None
+    for target in (*(scripts.values() if isinstance(scripts, dict) else ()), *listed_lines(listed)):
+        yield from re.findall(r"([\w.]+) *:", str(target))[:1]
 
 
 def _is_package(folder: Path, pyproject: Mapping[str, Any], name: object) -> bool:

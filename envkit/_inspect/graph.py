@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from packaging.requirements import Requirement
 
-from envkit._base.files import local_path
 from envkit._base.versions import parse_version
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.extensions import extension_binaries, is_built_by_envkit
-from envkit._inspect.origins import developed_packages, with_origin
+from envkit._inspect.origins import developed_packages, editable_folder, with_origin
 from envkit._model.graph import PackageGraph
 from envkit._model.package_names import HOOKS_DISTRIBUTION
 from envkit._model.packages import Lock, PipPackage, conda_key
@@ -77,7 +76,7 @@ def _as_compiled(package: PipPackage, environment: InstalledEnvironment) -> PipP
         return None
     # A local version from an index is a maker's build, of which there may be no source.
     is_prebuilt = package.filename.endswith(".whl") or (found.version.local and not package.url)
-    folder = local_path(package.url) if package.editable else None
+    folder = editable_folder(found.metadata)
     if is_built_by_envkit(found) or (not is_prebuilt and extension_binaries(found, folder)):
         version = package.version if package.url else found.version.public
         return replace(package, version=version, build_need="nvcc-if-any")

@@ -9,24 +9,38 @@ from packaging.direct_url import DirectUrl, DirectUrlValidationError
 from envkit._base.files import local_path
 from envkit._base.prefix import PINNED_HASHES
 from envkit._base.text import read_text, text_or_empty
+from envkit._inspect.checkouts import address_of_checkout
 from envkit._model.packages import PipPackage
 
 
 def with_origin(package: PipPackage, metadata: Path) -> PipPackage:
     """Return the package with its recorded address and pinned hashes, if it has any."""
     package = replace(package, pinned_hashes=pinned_hashes_in(metadata))
-    try:
-        origin = DirectUrl.from_dict(json.loads(text_or_empty(metadata / "direct_url.json")))
-    except (ValueError, DirectUrlValidationError):
+    if not (origin := _direct_url(metadata)):
         return package
     url = origin.url
     if origin.dir_info and url.startswith("file:///") and (folder := local_path(url)):
-        url = folder.absolute().as_uri()  # installers differ in which characters they escape
+        # Installers differ in which characters they escape.
+        url = address_of_checkout(folder) or folder.absolute().as_uri()
     if vcs := origin.vcs_info:
         url = f"{vcs.vcs}+{url}@{vcs.commit_id}"
     if origin.subdirectory:
         url += f"#subdirectory={origin.subdirectory}"
     return replace(package, url=url, editable=bool(origin.dir_info and origin.dir_info.editable))
+
+
+def editable_folder(metadata: Path) -> Path | None:
+    """Return the folder that holds a package's code, if it is editable."""
+    origin = _direct_url(metadata)
+    folder = origin and origin.dir_info and origin.dir_info.editable and local_path(origin.url)
+    return folder.resolve() if folder else None
+
+
+def _direct_url(metadata: Path) -> DirectUrl | None:
+    try:
+        return DirectUrl.from_dict(json.loads(text_or_empty(metadata / "direct_url.json")))
+    except (ValueError, DirectUrlValidationError):
+        return None
 
 
 def pinned_hashes_in(metadata: Path) -> tuple[str, ...]:
@@ -38,7 +52,7 @@ def developed_packages(site_packages: Path) -> list[PipPackage]:
     """Return the packages of `setup.py develop`, which `pip install -e` ran until 2022."""
     packages = []
     for link in sorted(site_packages.glob("*.egg-link")):
-        folder = Path(*read_text(link).splitlines()[:2])
-        url = (site_packages / folder).resolve().as_uri()
+        folder = site_packages.joinpath(*read_text(link).splitlines()[:2]).resolve()
+        url = address_of_checkout(folder) or folder.as_uri()
         packages.append(PipPackage(name=link.stem.lower(), version=None, url=url, editable=True))
     return packages

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envkit._base.prefix import python_folders
 from envkit._base.text import text_or_empty
+from envkit._inspect.checkouts import is_untouched_checkout
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 
 # conda, venv, uv, envkit and packages' scripts write these at the top, and keep no record.
@@ -82,7 +83,8 @@ class Ownership:
             markers = names & {".git"}
             if not is_top:
                 markers |= {"conda-meta"}.intersection(folders) | {"pyvenv.cfg"}.intersection(files)
-            if folder in known or _DISPOSABLE.fullmatch("" if is_top else folder.name):
+            is_disposable = _DISPOSABLE.fullmatch("" if is_top else folder.name)
+            if folder in known or is_disposable or (markers and is_untouched_checkout(folder)):
                 folders.clear()
             elif not all(self.owns(folder / marker) for marker in markers):
                 found.append(folder / ".git" if is_top else folder)

@@ -14,26 +14,31 @@ from packaging.utils import parse_wheel_filename
 
 from envkit._base import processes
 from envkit._base.errors import EnvkitError
+from envkit._base.files import write_file
 from envkit._base.prefix import BUILD_LOGS, PREFIX, python_of, site_packages_of
 from envkit._base.progress import Progress, Silent
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.settings.vendor import uses_vendor_indexes
+from envkit._base.text import text_or_empty
 from envkit._formats.origin import write_origin
 from envkit._inspect.activation import activation_variables
 from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.extensions import BUILD_MARK
 from envkit._inspect.graph import installed_lock
+from envkit._inspect.origins import editable_folder
 from envkit._inspect.system import available_memory, usable_cores
+from envkit._install.checkouts import checked_out
 from envkit._install.launch import activated_command
 from envkit._install.wheel_key import wheel_key
 from envkit._model.extensions import extension_data
 from envkit._model.packages import Lock, PipPackage
 from envkit._plan.difference import under_installed_names
 from envkit._solve.engines.pip import PIP_OVERRIDES
-from envkit._solve.engines.uv import Declaration, Policy, Uv
+from envkit._solve.engines.uv import Uv
 from envkit._solve.sources import Source, fetch_source, fetch_submodules
 
+_FINDS_NOTHING = re.compile(r"(?m)^MAPPING.* = \{\}$")
 _NINJA_STEP = re.compile(r"\s*\[(\d+)/(\d+)\] ")
 
 
@@ -99,19 +104,46 @@ def install_extension(
 
 
 def _install_editable(build: "_Build", settings: Settings) -> Path | None:
-    """Return the log of the build. A project that compiles nothing is built in isolation."""
+    """Install from the user's own folder, or from a checkout in the environment."""
     package, prefix = build.package, build.environment.prefix
+    source = fetch_source(package, settings)
+    if not package.is_checkout:
+        return _install_folder(build, source.folder, settings)
+    with checked_out(source, package.name, prefix) as folder:
+        return _install_folder(build, folder, settings)
+
+
+def _install_folder(build: "_Build", folder: Path, settings: Settings) -> Path | None:
+    """Return the log of the build. A package that compiles nothing is built in isolation."""
+    package, prefix = build.package, build.environment.prefix
+    local = replace(package, url=folder.as_uri()) if package.is_checkout else package
     if not package.build_need:
         build.progress.say(
             f"Installing {package.name} itself, editable, which runs its setup script..."
         )
         # Failing that, its script imports what it does not declare, or its Python is too old.
         with contextlib.suppress(EnvkitError):
-            Uv(settings).install([package], prefix, Silent())
+            Uv(settings).install([local], prefix, Silent())
+            _put_on_the_path(folder, prefix)
             return None
-    build.run(["install", "--editable", fetch_source(package, settings).folder])
-    _mark_as_built(package, build.environment, site_packages_of(prefix))
+    build.run(["install", "--editable", folder])
+    _mark_as_built(local, build.environment, site_packages_of(prefix))
+    _put_on_the_path(folder, prefix)
     return build.log
+
+
+def _put_on_the_path(folder: Path, prefix: Path) -> None:
+    """Do as `setup.py develop` did, where setuptools has found no package to make editable.
+
+    Research code often has no `__init__.py`, and so works only with its folder on the path.
+    """
+    site_packages = site_packages_of(prefix)
+    for package in inspect(prefix).packages.values():
+        files = [site_packages / name for name in package.listed_files if "__editable__" in name]
+        is_empty = any(_FINDS_NOTHING.search(text_or_empty(file)) for file in files)
+        if is_empty and editable_folder(package.metadata) == folder.resolve():
+            for listing in (file for file in files if file.suffix == ".pth"):
+                write_file(listing, f"{folder}\n")
 
 
 def _with_sdist(
@@ -121,15 +153,7 @@ def _with_sdist(
     if package.url or package.sdist:
         return package
     assert environment.python
-    [found] = Uv(settings).resolve(
-        [package.pin],
-        constraints=(),
-        excluded=(),
-        python=environment.python,
-        platform=environment.platform,
-        policy=Policy(no_deps=True, sources_only=frozenset([package.name])),
-        declared=[Declaration(package.name)],
-    )
+    found = Uv(settings).source_of(package, environment.python, environment.platform)
     return replace(package, sdist=found.sdist, hashes=package.hashes or found.hashes)
 
 
@@ -232,8 +256,11 @@ def _variables(
 ) -> dict[str, str]:
     """Return the build's variables. The shell's toolkit loses, but the user's choices stand."""
     data, own = extension_data(), _manifest_variables(environment)
-    must_compile = settings.offline or not uses_vendor_indexes()
-    choices = data.variables_for(package.name, must_compile=must_compile) if own else {}
+    is_named_source = package.filename.endswith(".tar.gz")
+    must_compile = settings.offline or not uses_vendor_indexes() or is_named_source
+    listed = (own[name] for name in data.architecture_variables if name in own)
+    for_cmake = re.sub(r"\.|\+PTX", "", next(listed, "native"))
+    choices = data.variables_for(package.name, for_cmake, must_compile=must_compile) if own else {}
     choices |= {name: own[name] for name in data.architecture_variables if name in own}
     # A variable with such a twin is another environment's, and not the user's own.
     users = {

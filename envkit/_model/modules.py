@@ -39,6 +39,7 @@ class SystemPackage(Record, frozen=True, kw_only=True):
 
     conda: str
     title: str
+    debian: tuple[str, ...] = ()  # which may have wildcards
     libraries: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
     signs: tuple[str, ...] = ()
@@ -57,6 +58,13 @@ class Modules(Record, frozen=True, kw_only=True, dict=True):
         """Return the removal from Python of a name, or of the module that holds it."""
         spellings = {*itertools.accumulate(name.split("."), "{}.{}".format)}
         return next((removal for removal in self.standard if spellings & {*removal.names}), None)
+
+    def for_debian(self, name: str) -> SystemPackage | None:
+        """Return what stands in for one of Debian's or Ubuntu's packages."""
+        for package in self.system:
+            if any(fnmatchcase(name, known) for known in package.debian):
+                return package
+        return None
 
     def providers_of(self, module: str) -> tuple[str, ...]:
         """Return the distributions that are known to hold a module. No name is ever guessed."""

@@ -198,7 +198,7 @@ class PipPackage:
     name: str
     version: str | None
     url: str | None = None  # only where it does not come from an index
-    editable: bool = False  # then `url` is a folder's
+    editable: bool = False  # then `url` is a folder's, or a Git repository's
     hashes: tuple[str, ...] = ()
     pinned_hashes: tuple[str, ...] = ()  # a project's, of which the installed file must have one
     # The address of the file to install, where an installer might take one that is not pinned.
@@ -227,9 +227,16 @@ class PipPackage:
 
     @property
     def requirement(self) -> str:
+        if self.is_checkout:
+            return f"-e {self.url}{'&' if '#' in str(self.url) else '#'}egg={self.name}"
         if self.editable:
             return f"-e {self.url}"
         return f"{self.name} @ {self.url}" if self.url else self.pin
+
+    @property
+    def is_checkout(self) -> bool:
+        """Whether it is editable, from a copy of its repository inside the environment."""
+        return self.editable and str(self.url).startswith("git+")
 
     @property
     def filename(self) -> str:
@@ -279,8 +286,12 @@ class Lock:
 
     @property
     def built_last(self) -> list[PipPackage]:
-        """The extensions, and then the project itself."""
-        late = (package for package in self.pip if package.build_need or package.is_project)
+        """The extensions and checkouts, and then the project itself."""
+        late = (
+            package
+            for package in self.pip
+            if package.build_need or package.is_checkout or package.is_project
+        )
         return sorted(late, key=lambda package: package.is_project)
 
     def without_extensions(self) -> "Lock":

@@ -102,10 +102,12 @@ class ProjectSetting:
     """Text that is not taken for a package: a channel, an option of pip, a variable.
 
     A word of an install command is `unusable` if it may stand for a package that the project
-    needs, and otherwise `needless`.
+    needs, and otherwise `needless`. A `system` package is one of apt's with no known stand-in.
     """
 
-    kind: Literal["channel", "index", "option", "variable", "include", "unusable", "needless"]
+    kind: Literal[
+        "channel", "index", "option", "variable", "include", "unusable", "needless", "system"
+    ]
     text: str
     place: Location
 
@@ -138,8 +140,11 @@ class ProjectCode:
     uses: Mapping[str, tuple[Location, ...]] = field(default_factory=dict)
     # For each file, the project's other files that importing it imports.
     dependencies: Mapping[Path, frozenset[Path]] = field(default_factory=dict)
-    # The top-level scripts and the project's package, with all that they import.
+    # The top-level scripts, the project's packages and commands, and the first script that its
+    # README runs, with all that they import.
     central: frozenset[Path] = frozenset()
+    documented: frozenset[Path] = frozenset()  # the same, with every script that the README runs
+    cython: Mapping[Path, Location] = field(default_factory=dict)  # its own, and an import of each
     keras_backend: str | None = None  # the framework that the code tells Keras to use
     unparsed: tuple[Path, ...] = ()  # of these, only the unindented imports are known
     unreadable: tuple[Path, ...] = ()  # files and folders
@@ -161,7 +166,7 @@ class Project:
     findings: tuple[Finding, ...] = ()  # of the reading itself
     code: ProjectCode = field(default_factory=ProjectCode)
     compiling_script: Path | None = None  # one of its own that compiles CUDA code
-    package: PipPackage | None = None  # the project itself, if it can be installed
+    packages: tuple[PipPackage, ...] = ()  # the project itself, as far as it can be installed
     # What a Dockerfile or a README suggests, and nothing requires.
     suggested_python: Version | None = None
     suggested_cuda: Version | None = None

@@ -25,6 +25,7 @@ from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.target import Target
 from envkit._operations.flow import Checks, Flow, Outcome, second_try, verified
+from envkit._operations.verify.remember import remember_failures
 from envkit._solve.lock import lock
 from envkit._solve.solver import Solver
 
@@ -64,6 +65,8 @@ def change(
             flow = Flow(planned, target, solver, options.checks)
             if not (outcome := make_change(planned, flow)).was_taken_back:
                 flow.check_project()
+                if options.checks.imports:
+                    remember_failures(prefix, outcome.failed_imports)
                 return verified(outcome, options.checks, solver)
             if not (again := second_try(spec, outcome, solver)):
                 return outcome

@@ -26,6 +26,7 @@ from envkit._model.spec import Spec
 from envkit._model.stack import Stack
 from envkit._model.target import Target
 from envkit._operations.flow import Checks, Flow, Outcome, second_try, verified
+from envkit._operations.verify.remember import remember_failures
 from envkit._plan.reasons import warnings
 from envkit._solve.engines.embedded import unpacked_folder
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON
@@ -83,7 +84,10 @@ def create(
             from envkit._operations.repairs.loop import repair_until_whole  # slow to import
 
             outcome = repair_until_whole(spec, outcome, target, solver, options.checks)
-        return outcome if options.dry_run else verified(outcome, options.checks, solver)
+        if options.dry_run:
+            return outcome
+        remember_failures(outcome.change.prefix, outcome.failed_imports)
+        return verified(outcome, options.checks, solver)
 
 
 def _create(

@@ -21,6 +21,7 @@ from envkit._model.target import SearchPaths
 from envkit._operations.diagnose import doctor
 from envkit._operations.fix_plan import FixPlan, plan_repair
 from envkit._operations.flow import Checks, Flow
+from envkit._operations.verify.remember import remember_failures
 from envkit._solve.solver import Solver
 
 
@@ -71,6 +72,8 @@ def fix(
                         f"Another envkit has just changed {prefix}.", "Run the command again."
                     )
                 failures = _repair(plan, journal, solver)
+        if confirm:
+            remember_failures(prefix)
         findings = [*failures, *doctor(prefix, machine, search).findings]
         steps = journal.count - count
     return FixResult(plan=plan, changed=changed, undo_steps=steps, findings=findings)

@@ -10,6 +10,7 @@ from typing import Literal
 from envkit._base.errors import EnvkitError
 from envkit._base.findings import Finding, has_errors, remedies_in
 from envkit._inspect.environment import inspect
+from envkit._inspect.failed_imports import FailedImport
 from envkit._inspect.machine import detect_machine
 from envkit._install.bytecode import provide_bytecode
 from envkit._install.change import Change
@@ -72,6 +73,10 @@ class Outcome:
     def findings(self) -> list[Finding]:
         checks = *self.build_failures, *self.imports.findings, *self.project_imports.findings
         return [*self.change.solution.changes, *checks, *(self.test.findings if self.test else ())]
+
+    @property
+    def failed_imports(self) -> list[FailedImport]:
+        return [*self.imports.errors, *self.project_imports.errors]
 
     @property
     def is_whole(self) -> bool:

@@ -95,7 +95,7 @@ def _warnings(environment: InstalledEnvironment, outside: list[str]) -> list[str
     warnings = [
         f"{package.name} is installed as editable, so its code is not in the archive."
         for package in installed_lock(environment).pip
-        if package.editable
+        if package.editable and not package.is_checkout
     ]
     if outside:
         warnings.append(

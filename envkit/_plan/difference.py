@@ -67,11 +67,11 @@ def under_installed_names(lock: Lock, installed: Lock) -> Lock:
     Where only running a setup script would tell the name, a lock has the folder's in its place.
     An editable folder also keeps the path by which it was installed.
     """
-    by_place = {_place(package): package for package in installed.pip if package.url}
+    by_place = {place_of(package): package for package in installed.pip if package.url}
     names = {package.name for package in by_place.values()}
 
     def as_installed(package: PipPackage) -> PipPackage:
-        found = by_place.get(_place(package), package) if package.url else package
+        found = by_place.get(place_of(package), package) if package.url else package
         name = package.name if package.name in names else found.name
         return replace(package, name=name, url=found.url if found.editable else package.url)
 
@@ -94,10 +94,10 @@ def _is_same(old: PipPackage | None, new: PipPackage) -> bool:
         return bool(is_built) or (before or old.version) == (after or new.version)
     if old.filename.endswith(".whl"):  # which is the same file from any mirror
         return old.filename == new.filename
-    return _place(old) == _place(new)
+    return place_of(old) == place_of(new)
 
 
-def _place(package: PipPackage) -> tuple[str, str]:
+def place_of(package: PipPackage) -> tuple[str, str]:
     """Return a source's address and its subfolder, however a tool has spelt them."""
     address, fragment = urldefrag(redact(package.url or ""))
     inner = "".join(parse_qs(fragment).get("subdirectory", ()))

@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.remedies import Repair
+from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
 from envkit._model.packages import Extras, Pin, is_bare_name, keys_of, name_of
 from envkit._model.spec import Spec
@@ -31,11 +32,16 @@ def as_written(spec: Spec, package: str) -> str:
 
 
 def with_repairs(spec: Spec, repairs: Iterable[Repair]) -> Spec:
-    """Add the repairs that still stand. None overrules a Python that the user has chosen."""
+    """Add the repairs that still stand. None overrules a Python or a recipe that the user chose."""
     standing = [
         repair for repair in repairs if repair.written == as_written(spec, package_of(repair))
     ]
     python = python_in(standing)
+    for repair in standing:
+        if repair.source == "framework" and not spec.recipe:
+            name, _, version = repair.requirement.partition("==")
+            recipe = f"{bundled_catalog().frameworks[name].recipe}{version}-gpu"
+            spec = replace(spec, recipe=recipe, why_recipe="a repair has found that it is needed")
     return replace(
         spec,
         repairs=(*spec.repairs, *standing),
@@ -44,9 +50,11 @@ def with_repairs(spec: Spec, repairs: Iterable[Repair]) -> Spec:
 
 
 def python_in(repairs: Iterable[Repair]) -> Version | None:
-    """Return the oldest Python that is asked for, since a repair only ever needs an older one."""
-    pythons = (Version(repair.requirement) for repair in repairs if repair.source == "python")
-    return min(pythons, default=None)
+    """Return the Python that is furthest from the first plan's. An older one goes first."""
+    pythons = [repair for repair in repairs if repair.source == "python"]
+    older = [Version(repair.requirement) for repair in pythons if repair.code == "python-too-new"]
+    newer = [Version(repair.requirement) for repair in pythons]
+    return min(older, default=None) or max(newer, default=None)
 
 
 def requirements_in(repairs: Sequence[Repair]) -> Extras:
@@ -54,7 +62,10 @@ def requirements_in(repairs: Sequence[Repair]) -> Extras:
     limits: dict[str, Requirement] = {}
     for repair in (repair for repair in repairs if repair.source == "pip"):
         wanted = Requirement(repair.requirement)
-        limits.setdefault(wanted.name, wanted).specifier &= wanted.specifier
+        if wanted.url:
+            limits[wanted.name] = wanted
+        elif not limits.setdefault(wanted.name, wanted).url:
+            limits[wanted.name].specifier &= wanted.specifier
     for limit in limits.values():
         if floors := [
             Version(clause.version) for clause in limit.specifier if clause.operator == ">="

@@ -80,6 +80,7 @@ def _wheels(solution: Solution, wanted: Sequence[str], request: Request, solver:
                 if release.vendor and moving.intersection(release.vendor.packages)
             ],
             has_vendor_builds=True,
+            wheel_stack=base.wheel_stack,
         )
     )
     new = solved.without(Lock(platform=request.platform, pip=tuple(known.values())))

@@ -11,6 +11,7 @@ from envkit._base.remedies import Require
 from envkit._base.versions import minor_of, parse_version
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._model.catalog import bundled_catalog
+from envkit._model.extensions import extension_data
 from envkit._model.packages import conda_spec, name_of
 from envkit._model.solution import Solution
 from envkit._model.stack import Compilers, Stack
@@ -36,13 +37,13 @@ def ready_to_compile(solution: Solution, target: Target, solver: Solver) -> Solu
 
     Where none can be had, it is refused unless what needs them may do without.
     """
-    solution = _with_prebuilt(solution, solver)
+    solution = _for_the_cpu(_with_prebuilt(solution, solver))
     stack, is_asked = solution.stack, solution.spec.stack.compilers
     needs = {package.build_need for package in solution.lock.extensions} - {"framework"}
     had_them = solution.manifest.has_compilers
     if solution.is_installed and not is_asked and (had_them or not stack.recipes):
         return solution  # an installed stack has its compilers, or makes do with the user's own
-    if not (is_asked or needs or stack.request.compilers or had_them):
+    if not (is_asked or needs or _project_compiles(solution) or had_them):
         return solution
     if (
         had_them and solution.is_copy and not stack.recipes
@@ -67,6 +68,30 @@ def ready_to_compile(solution: Solution, target: Target, solver: Solver) -> Solu
         solution = _with_packages_of(compilers, solution, solver)
     plan = replace(solution.plan, stack=replace(stack, compilers=compilers))
     return replace(solution, plan=plan, manifest=solution.manifest.with_variables(variables))
+
+
+def _project_compiles(solution: Solution) -> bool:
+    """Return whether the stack was chosen to compile something that has turned out to need it."""
+    data, project = extension_data(), solution.spec.project
+    prebuilt = {package.name for package in solution.lock.pip if data.is_prebuilt(package)}
+    if not (project and prebuilt):
+        return solution.stack.request.compilers
+    from envkit._plan.project.extensions import why_it_compiles  # slow to import
+
+    others = [entry for entry in project.entries if entry.key not in prebuilt]
+    return solution.stack.request.compilers and bool(why_it_compiles(project, others))
+
+
+def _for_the_cpu(solution: Solution) -> Solution:
+    """With no GPU to build for, a package that can do without one is built as any other is."""
+    if solution.stack.machine.gpus or solution.is_copy:
+        return solution
+    data, lock = extension_data(), solution.lock
+    pip = (
+        replace(package, build_need=None) if data.about(package.name).has_cpu_build else package
+        for package in lock.pip
+    )
+    return replace(solution, lock=replace(lock, pip=tuple(pip)))
 
 
 def _available_compilers(stack: Stack, target: Target, solver: Solver) -> Compilers:

@@ -9,6 +9,7 @@ from envkit._base.errors import UsageError
 from envkit._base.findings import Finding
 from envkit._base.settings.vendor import mirror_in
 from envkit._model.catalog import bundled_catalog
+from envkit._model.extensions import extension_data
 from envkit._model.package_names import COMPILERS
 from envkit._model.packages import Extras, PipPackage, conda_spec, name_of
 from envkit._model.releases import Recipe
@@ -35,6 +36,11 @@ def from_vendor_mirrors(copy: Solution, solver: Solver) -> Solution:
             require_allowed(vendor, f"This export's {release}")
             links = solver.vendor_links(release) if mirror_in(vendor.variable) else []
             addresses |= {link.filename: link.url for link in links}
+    for wheel in copy.lock.pip:
+        if (wheels := extension_data().about(wheel.name).wheels) and wheel.url:
+            host = wheels.host
+            if wheel.url.startswith(f"{host.address}/"):
+                addresses[wheel.filename] = wheel.url.replace(host.address, host.in_use, 1)
     pip = (replace(wheel, url=addresses.get(wheel.filename, wheel.url)) for wheel in copy.lock.pip)
     return replace(copy, lock=replace(copy.lock, pip=tuple(pip)))
 
@@ -88,6 +94,7 @@ def for_another_platform(original: Solution, target: Target, solver: Solver) -> 
     )
     # A maker's own wheels are for one platform, so they are asked for again by name.
     makers = {name for vendor in vendors for name in vendor.packages}
+    makers |= {wheel.name for wheel in lock.pip if extension_data().is_prebuilt(wheel)}
     by_address = {wheel.name for wheel in lock.pip if wheel.url}
     conda, pip = original.plan.extras.conda, original.plan.extras.pip
     if original.is_copy:

@@ -38,6 +38,7 @@ _RUNS_SCRIPT = "Running the setup script of {}, and of any dependency that has n
 _READS_ONLY = (
     "A dry run does not build {}, so the plan has only the requirements that its files show."
 )
+_EDITABLE_GIT = "-e git+"
 _LARGEST_TO_READ = 10**8  # bytes; a larger archive is read only if its build asks for a framework
 
 
@@ -94,12 +95,17 @@ class ExtensionResolver:
         waiting, ordinary, direct = [*wanted], list[str](), dict[str, PipPackage]()
         for requirement in waiting:
             if not (found := self._at_address(requirement)):
-                ordinary.append(requirement)
+                ordinary.append(requirement.replace(_EDITABLE_GIT, "git+", 1))  # uv refuses those
                 continue
             direct.setdefault(found[0].name, found[0])
             if not no_deps:
                 waiting += [need for need in found[1] if need not in waiting]
         packages = self._resolve_index(resolve, ordinary, [*direct]) if ordinary else []
+        checkouts = {_repository(text) for text in wanted if text.startswith(_EDITABLE_GIT)}
+        packages = [
+            replace(package, editable=True) if _repository(package.url) in checkouts else package
+            for package in packages
+        ]
         return sorted([*packages, *direct.values()], key=lambda package: package.name)
 
     def _resolve_index(
@@ -145,7 +151,8 @@ class ExtensionResolver:
             ]
             if [package for package in new if self._read_release(package)]:
                 continue
-            if not (refuted := unread & {package.name for package in new}):
+            wheels = (package for package in packages if package.filename.endswith(".whl"))
+            if not (refuted := unread & {package.name for package in (*new, *wheels)}):
                 return [
                     replace(package, build_need=found[0].build_need)
                     if (found := known.get((package.name, package.version))) and package.source_only
@@ -234,7 +241,7 @@ class ExtensionResolver:
         name = tree.name or package.name or canonicalize_name(Path(fallback).name)
         version = package.version or tree.version
         need = "nvcc" if data.is_known(name, parse_version(version), package.url) else tree.need
-        if not need and (package.url or name) in self._unmasked:
+        if not need and ((package.url or name) in self._unmasked or data.about(name).has_cpu_build):
             need = "nvcc-if-any"
         # uv would unpack an archive or a checkout in its cache, where the gate cannot tell it.
         is_unrun = source.digest or source.folder.resolve() in self._unrun
@@ -252,6 +259,13 @@ class ExtensionResolver:
         # The build runs in the environment, whose own versions of its tools have to do.
         tools = [*map(name_of, tree.build_requirements), *data.about(name).build_requires]
         return package, [*own, *tools, *sorted(tree.frameworks), "setuptools", "wheel"]
+
+
+def _repository(text: str | None) -> tuple[str, ...]:
+    """Return the host, path and subfolder in a Git address, whichever revision it names."""
+    place = re.search(r"git\+\w+://(?:[^/]*@)?([^@#\[]*)", text or "")
+    inner = re.findall(r"subdirectory=([^&\[]*)", text or "")
+    return (place[1].lower().rstrip("/").removesuffix(".git"), *inner) if place else ()
 
 
 def _is_source_address(requirement: str) -> bool:

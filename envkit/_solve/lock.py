@@ -15,6 +15,7 @@ from envkit._model.stack import Stack
 from envkit._model.target import Target
 from envkit._plan import arrivals
 from envkit._plan.packages import solution_of
+from envkit._plan.prebuilt import choice_notes, weighed_choices
 from envkit._plan.repairs import repaired_plan, requirements_in
 from envkit._plan.select import candidate_stacks
 from envkit._plan.source_build import make_build_plan
@@ -64,7 +65,9 @@ def first_stack(spec: Spec, target: Target) -> Stack:
 
         return project_plan(spec, target, next(project_stacks(spec, target)), None)[1].stack
     if not _builds_a_framework(spec):
-        stacks = candidate_stacks(bundled_catalog(), spec.frameworks, target.machine, spec.stack)
+        stacks = candidate_stacks(
+            bundled_catalog(), weighed_choices(spec), target.machine, spec.stack
+        )
         return checked_plan(next(stacks), spec.packages, spec, target).stack
     stack = source_build_stack(spec, target)
     if stack.problems and not spec.allow_unsupported:
@@ -138,7 +141,9 @@ class _StackSearch:
             if self.spec.project or self._holds_its_stack:
                 return solution
             named = {*map(name_of, self.spec.packages.pip)}
-            return replace(solution, changes=arrivals.left_on_the_cpu(catalog, stack, new, named))
+            notes = [] if self.previous else choice_notes(self.spec, stack)
+            notes += arrivals.left_on_the_cpu(catalog, stack, new, named)
+            return replace(solution, changes=notes)
         best, first = errors[0]
         raise Unsolvable(
             first.message,
@@ -182,7 +187,7 @@ class _StackSearch:
             return project_stacks(spec, self.target)
         if self._nearest:
             return self._nearest.stacks(machine)
-        return candidate_stacks(bundled_catalog(), spec.frameworks, machine, spec.stack)
+        return candidate_stacks(bundled_catalog(), weighed_choices(spec), machine, spec.stack)
 
     def _solve(self, stack: Stack) -> Solution:
         if self.spec.project:

@@ -10,6 +10,7 @@ from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.versions import minor_of, parse_version
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
+from envkit._model.extensions import extension_data
 from envkit._model.machine import Machine
 from envkit._model.packages import (
     CONDA_KEY,
@@ -297,11 +298,17 @@ class NearestSolver:
         is_new_python = minor_of(plan.stack.python) != previous.stack.python
         vendors = filter(None, (framework.vendor for framework in graph.frameworks))
         makers = [name for vendor in vendors for name in vendor.packages]
+        asked = keys_of(self.spec.packages)
         for package in (*previous.lock.pip, *graph.from_conda.values()):
             owner = graph.owners[package.name]
             if package.requires is None or self.spec.unlocked & {owner, package.name}:
                 continue
-            if not self.spec.moves_stack:
+            text = asked.get(owner, owner)
+            if package.url and "@" not in text and extension_data().is_prebuilt(package):
+                # Another stack, or another limit, needs another of its makers' wheels.
+                if not (self.spec.moves_stack or self._is_overruled(text)):
+                    yield package
+            elif not self.spec.moves_stack:
                 yield package
             elif owner in graph.stack_keys or package.name in makers:
                 continue  # the new stack chooses these afresh

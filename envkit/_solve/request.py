@@ -11,7 +11,9 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
 from envkit._model.packages import Lock, PipPackage, conda_spec, name_of
+from envkit._model.prebuilt import WheelStack
 from envkit._model.releases import Release
+from envkit._plan.prebuilt import wheel_stack
 from envkit._solve.engines.uv import ANY_FILE, Policy
 
 
@@ -36,6 +38,7 @@ class Request:
     excluded: Sequence[str] = ()  # distributions that must not come in as dependencies
     vendor_builds: Sequence[Release] = ()  # whose makers' packages come from their own indexes
     has_vendor_builds: bool = False  # they are installed, so their indexes can be done without
+    wheel_stack: WheelStack | None = None  # for which an extension's makers may have built it
     from_conda: Sequence[str] = ()  # distributions that conda must provide, if they are needed
     # These stay as they are where they can.
     installed: Lock | None = None
@@ -64,6 +67,7 @@ class Request:
             ),
             excluded=plan.excluded,
             dated=plan.dated,
+            wheel_stack=wheel_stack(plan.stack),
             vendor_builds=[release for release in releases if release.vendor],
             # The maker's other packages are compiled against the maker's build of the framework.
             from_conda=[

@@ -27,6 +27,7 @@ from envkit._solve.engines.engine import Engine, Unsolvable
 from envkit._solve.engines.stubs import Stubs, stub_wheels
 from envkit._solve.engines.uv import ANY_FILE, OLDEST_UV_PYTHON, Policy, SetupScriptError, Uv
 from envkit._solve.extensions import ExtensionResolver
+from envkit._solve.prebuilt import Hosts, Prebuilt
 from envkit._solve.relax import Choice, Selection, relax
 from envkit._solve.request import Request, Specs
 from envkit._solve.same_cuda import resolve_for_one_cuda
@@ -56,6 +57,7 @@ class Solver:
         self.engine = engine or EmbeddedEngine(settings)
         self.hash_pins = hash_pins
         self._extensions = ExtensionResolver(settings, self.progress, hash_pins)
+        self._hosts = Hosts(settings, self.progress)
         self._channels: dict[tuple[str, Version], Channels] = {}
         self._vendor_links: dict[tuple[str, str | None], list[Link]] = {}
         self._known_ceilings: dict[tuple[DatedFramework, str, Version], Ceilings] = {}
@@ -246,8 +248,17 @@ class Solver:
         wanted: Sequence[str],
         limits: Sequence[str],
     ) -> list[PipPackage]:
-        resolve = functools.partial(self._resolve_from_indexes, request, python, stubs, wanted)
-        return resolve_for_one_cuda(resolve, limits, request.platform, request.vendor_builds)
+        def resolve(wanted: Sequence[str], limits: Sequence[str]) -> list[PipPackage]:
+            attempt = functools.partial(self._resolve_from_indexes, request, python, stubs, wanted)
+            return resolve_for_one_cuda(attempt, limits, request.platform, request.vendor_builds)
+
+        if not (request.wheel_stack and uses_vendor_indexes()):
+            return resolve(wanted, limits)
+        # What has an address is decided, and an installed copy has that of its stub.
+        decided = {name_of(spec) for spec in (*wanted, *stubs.in_place_of(limits)) if "@" in spec}
+        decided |= self.hash_pins.names | request.policy.sources_only
+        prebuilt = Prebuilt(self._hosts, request.wheel_stack, python, request.platform, decided)
+        return prebuilt.resolve(resolve, wanted, limits)
 
     def _resolve_from_indexes(
         self,

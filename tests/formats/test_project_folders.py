@@ -256,8 +256,8 @@ def test_a_folder_with_nothing_to_go_by(read):
     ],
 )
 def test_whether_the_project_is_itself_a_package(read, files, name):
-    package = read({"requirements.txt": "torch", **files}).package
-    assert (package and package.name) == name
+    packages = read({"requirements.txt": "torch", **files}).packages
+    assert [package.name for package in packages] == ([name] if name else [])
 
 
 def test_a_submodule_that_is_not_checked_out(read, tmp_path):

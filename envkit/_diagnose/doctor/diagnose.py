@@ -9,6 +9,7 @@ from envkit._diagnose.doctor.checks import (
     files,
     frameworks,
     hardware,
+    imports,
     libraries,
     packages,
     records,
@@ -25,6 +26,7 @@ _CHECKS = (
     *_WITH_REMEDIES,
     files,
     records,
+    imports,
 )
 
 

@@ -120,7 +120,7 @@ def rebuilding(match: Match, context: LogContext) -> dict[str, str]:
 def _command(pip: str, package: str, context: LogContext, *, must_compile: bool) -> str:
     """Return a command for a POSIX shell, or on Windows for the compiler's own command prompt."""
     known, form = extension_data(), 'set "{}={}" &&' if context.platform == "win-64" else "{}={}"
-    variables = known.variables_for(package, must_compile=must_compile)
+    variables = known.variables_for(package, "native", must_compile=must_compile)
     command = " ".join([*(form.format(*pair) for pair in variables.items()), pip])
     about = known.about(package)
     where = "FOLDER is where the project keeps its source." if about.is_in_project else ""

@@ -4,13 +4,17 @@ A name that is missing may be a typing error, so `explain` reports none of these
 first looks for a release that has it.
 """
 
+import ast
+import contextlib
 import re
+import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from envkit._base.findings import Finding, remedies_in
-from envkit._base.remedies import OneOf, ProvideName
+from envkit._base.remedies import Load, OneOf, ProvideName
 from envkit._base.text import text_or_empty
 from envkit._diagnose.explain.diagnose import explain
 from envkit._formats.project.python_file import names_used
@@ -36,12 +40,22 @@ _REFUSED_CALL = re.compile(
     r"TypeError: (?P<callee>[\w.]+)\(\) (?:got an unexpected keyword argument '(?P<keyword>\w+)'"
     r"|takes .{1,40}? but (?P<count>\d+) )"
 )
+_UNFIT_BINARY = re.compile(
+    r"-packages/(?P<path>[\w./+-]+): (?:undefined symbol|ELF load command)"
+    r"|' not found \(required by [^)]*-packages/(?P<required_by>[\w./+-]+)\)"
+)
+_NEEDS_PYTHON = {
+    "'type' object is not subscriptable": "3.9",
+    "unsupported operand type(s) for |: 'type'": "3.10",
+    "is not allowed: use default_factory": "3.10",
+}
 
 
 @dataclass(frozen=True)
 class _Frame:
     file: str
     code: str
+    is_import: bool  # it is the top level of a module
 
     @property
     def in_site_packages(self) -> str | None:
@@ -68,15 +82,54 @@ def remedy_for(failure: str, causes: list[Finding] | None = None) -> OneOf | Non
     names = [name for part in reversed(failure.split(_START)) for name in _names_in(part)]
     names.sort(key=lambda needed: not known_modules().standard_removal_of(needed.name))
     known = remedies_in(explain([failure]) if causes is None else causes)
-    remedies = tuple(dict.fromkeys([*known, *names]))
+    loads = _loads_in(failure.rpartition(_START)[2])
+    remedies = tuple(dict.fromkeys([*known, *names, *loads]))
     return OneOf(remedies) if remedies else None
 
 
-def _names_in(traceback: str) -> Iterator[ProvideName]:
-    frames = [
-        _Frame(match["file"] or match["tested"], match["code"] or "")
+def _frames_of(traceback: str) -> list[_Frame]:
+    """Return the frames, the innermost first."""
+    return [
+        _Frame(match["file"] or match["tested"], match["code"] or "", "<module>" in match[0])
         for match in reversed([*_FRAME.finditer(traceback)])
     ]
+
+
+def _loads_in(traceback: str) -> Iterator[Load]:
+    """Where an import failed, blame the innermost package, and then the one that was imported."""
+    frames = [frame for frame in _frames_of(traceback) if frame.in_site_packages]
+    imported = [frame for frame in frames if frame.is_import]
+    if "SyntaxError" in traceback:  # whose file never got as far as a frame of its own
+        imported = imported or frames[:1]
+    if binary := _UNFIT_BINARY.search(traceback):
+        path = binary["path"] or binary["required_by"]
+        yield Load(_module_at(str(imported[-1].in_site_packages) if imported else path), path)
+    elif imported:
+        innermost, outermost = str(frames[0].in_site_packages), str(imported[-1].in_site_packages)
+        yield Load(_module_at(outermost), innermost, _python_for(traceback, frames[0]))
+        if innermost.partition("/")[0] != outermost.partition("/")[0]:
+            yield Load(_module_at(outermost), outermost)
+
+
+def _module_at(path: str) -> str:
+    return path.partition(".")[0].removesuffix("/__init__").replace("/", ".")
+
+
+def _python_for(traceback: str, frame: _Frame) -> str | None:
+    """Return the nearest Python that takes the code on which this one has failed."""
+    if "SyntaxError" not in traceback:
+        return next((python for text, python in _NEEDS_PYTHON.items() if text in traceback), None)
+    source = text_or_empty(Path(frame.file))
+    for minor in range(6, sys.version_info.minor + 1) if source else ():
+        with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(source, feature_version=(3, minor))
+            return f"3.{minor}"
+    return "3.6" if re.search(r"\basync\b", frame.code) else None  # it became a keyword in 3.7
+
+
+def _names_in(traceback: str) -> Iterator[ProvideName]:
+    frames = _frames_of(traceback)
     for match in (match for pattern in _MISSING for match in re.finditer(pattern, traceback)):
         name = ".".join(filter(None, (match["module"] or "numpy", match.groupdict().get("name"))))
         yield ProvideName(name, _user_of(name, frames))

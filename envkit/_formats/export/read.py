@@ -31,6 +31,7 @@ _EXPLICIT = re.compile(
     re.ASCII,
 )
 _HASH = re.compile(r"\s+--hash=(sha256:[0-9a-f]{64})(?=\s|$)")
+_CHECKOUT = re.compile(r"-e (?P<url>git\+\S+)[#&]egg=(?P<name>\w[\w.-]*)", re.ASCII)
 _LOCAL = re.compile(r"(?P<editable>-e )?(file:)?(?P<path>\.[\w./%+~-]*)", re.ASCII)
 
 
@@ -126,6 +127,9 @@ def _pip_package(line: str, folder: Path, needs_hash: bool) -> PipPackage:
             editable=bool(local["editable"]),
             hashes=hashes,
         )
+    if checkout := _CHECKOUT.fullmatch(text):
+        name = canonicalize_name(checkout["name"])
+        return PipPackage(name=name, version=None, url=checkout["url"], editable=True)
     requirement = Requirement(text)
     versions = [clause.version for clause in requirement.specifier if clause.operator == "=="]
     if not (requirement.url or versions):

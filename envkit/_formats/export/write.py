@@ -46,7 +46,8 @@ def render(
     """Render one platform's files by name, with `file`, its environment.yml, last."""
     lock = resolved.lock
     wheel_name, wheel = make_wheel(resolved.manifest, resolved.caps)
-    packages = _portable(lock.without_extensions().pip, folder, warn)
+    ordinary = [package for package in lock.pip if not (package.build_need or package.is_project)]
+    packages = _portable(ordinary, folder, warn)
     local = {
         package.name: _local_line(package, folder)
         for package in packages

@@ -3,23 +3,31 @@
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from envkit._base.errors import UsageError
-from envkit._base.text import read_text
+from envkit._base.text import read_text, text_or_empty
 from envkit._formats.project.own_modules import OwnModules, Place
 from envkit._formats.project.python_file import Imported, read_python
+from envkit._formats.source_tree import read_source_tree
 from envkit._model.graph import closure
 from envkit._model.project import Import, Location, ProjectCode
 
 _NOT_TO_IMPORT = {"__future__", "__main__", "antigravity", "this"}
+_RUNS_SCRIPT = re.compile(
+    r"\b(?:python[\d.]*|torchrun|deepspeed|accelerate launch|streamlit run)"
+    r"(?:[ \t]+-[\w-]+(?:=\S+|[ \t]+\d+)?){0,9}?[ \t]+(?:\./|-m[ \t]+)?(\w[\w./-]*)"
+)
 _COLAB = re.compile(r"google\.colab\b")
 
 
-def read_code(root: Path) -> ProjectCode:
+def read_code(root: Path, members: Sequence[Path] = ()) -> ProjectCode:
     """Read a project's own Python files, and any other that they import. None of them is run."""
-    return _CodeReader(OwnModules(root)).read()
+    commands = [module for top in (root, *members) for module in read_source_tree(top).commands]
+    readmes = (text_or_empty(path) for path in sorted(root.glob("[Rr][Ee][Aa][Dd][Mm][Ee].[mr]*")))
+    documented = [script for text in readmes for script in _RUNS_SCRIPT.findall(text)]
+    return _CodeReader(OwnModules(root, members)).read(commands, documented)
 
 
 class _CodeReader:
@@ -32,14 +40,19 @@ class _CodeReader:
         self._foreign: dict[Path, list[Import]] = defaultdict(list)
         self._dependencies: dict[Path, frozenset[Path]] = {}
         self._uses: dict[str, list[Location]] = defaultdict(list)
+        self._named: set[Place] = set()  # the entry points that are not at the top
         self._entry_points: list[Path] = []
         self._script_imports: dict[Place, Iterable[Imported]] = {}
+        self._cython: dict[Path, Location] = {}
         self._keras_backend: str | None = None
         self._outlined: list[Path] = []
         self._unreadable = [*modules.unreadable]
 
-    def read(self) -> ProjectCode:
-        for place in self._modules.main_files:
+    def read(self, commands: Iterable[str], documented: Iterable[str]) -> ProjectCode:
+        """The project declares the modules of `commands`, and its README runs `documented`."""
+        scripts = [*filter(None, map(self._modules.script, documented))]
+        self._named = {*scripts[:1], *filter(None, map(self._modules.script, commands))}
+        for place in (*self._modules.main_files, *sorted(self._named), *scripts):
             self._wait_for(place)
         self._read_waiting()
         # In a file that others import, that block is usually a forgotten trial of the module.
@@ -50,15 +63,18 @@ class _CodeReader:
         self._read_waiting()
 
         central = closure(self._entry_points, self._dependencies)
+        reached = closure([*central, *map(self._paths.__getitem__, scripts)], self._dependencies)
         files = [
             file
             for place, file in self._paths.items()
-            if file in central or not self._modules.is_in_another_project(place)
+            if file in reached or not self._modules.is_in_another_project(place)
         ]
         return ProjectCode(
             imports=tuple(statement for file in files for statement in self._foreign.get(file, ())),
             central=frozenset(central),
+            documented=frozenset(reached),
             uses={name: tuple(places) for name, places in self._uses.items()},
+            cython=self._cython,
             keras_backend=self._keras_backend,
             dependencies=self._dependencies,
             unparsed=tuple(self._outlined),
@@ -93,7 +109,8 @@ class _CodeReader:
             self._outlined.append(file)
         # A file for Colab or for Python 2 runs in no environment that envkit builds.
         is_for_colab = any(_COLAB.match(f"{module}.{name}") for module, name, *_ in source.imports)
-        if self._modules.is_entry_point(place) and not (is_for_colab or source.is_python_2):
+        is_entry_point = place in self._named or self._modules.is_entry_point(place)
+        if is_entry_point and not (is_for_colab or source.is_python_2):
             self._entry_points.append(file)
             self._script_imports[place] = source.script_imports
 
@@ -105,6 +122,8 @@ class _CodeReader:
             parts = tuple(filter(None, (*module.split("."), name)))
             if (found := self._modules.find(place, parts, level)) is not None:
                 own.update(map(self._wait_for, found))
+                if source := self._modules.cython_source(place, parts, level):
+                    self._cython.setdefault(source, Location(file, line))
             elif (found := self._modules.find_off_the_path(parts)) is not None:
                 for candidate in found:  # whether this file needs them to start is not certain
                     self._wait_for(candidate)

@@ -19,12 +19,14 @@ from envkit._formats.project.conda_spec import parse_conda_spec
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.shell_text import shell_lines, split_commands, unquoted, without_markup
-from envkit._model.package_names import INSTALLERS, SYSTEM_TOOLS
+from envkit._model.modules import known_modules
+from envkit._model.package_names import INSTALLERS, SYSTEM_TOOLS, is_not_python
 from envkit._model.project import Entry, Location, Origin, ProjectSetting
 
 _INSTALL = re.compile(
     r"""(?i)(?<![\w-])(?:(?:pip[\d.]*|pipenv|mim)(?:\.exe)?[}"']{0,2}"""
     r"(?: -\S+(?: [^-\s]\S*)??){0,9}? install|(?<=[${])pip_install\}?|(?:uv|poetry|pdm|rye) add"
+    r"|(?P<apt>apt(?:-get)?(?: -\S+){0,9} install)"
     r"|(?P<conda>(?:conda|mamba|micromamba)(?:\.exe)? (?:install|create)|pixi add))(?=\s)"
 )
 _SETUP = re.compile(r"(?i)install|set ?up|requi|depend|environment|get.*start|quick ?start")
@@ -70,7 +72,11 @@ class _Command:
 
 
 def has_install_command(text: str) -> bool:
-    return any(_INSTALL.search(line) for line, _ in shell_lines(Path(), text))
+    return any(_installs_for_python(line) for line, _ in shell_lines(Path(), text))
+
+
+def _installs_for_python(text: str) -> bool:
+    return any(not install["apt"] for install in _INSTALL.finditer(text))
 
 
 def read_dockerfile(path: Path, text: str, draft: Draft) -> None:
@@ -93,7 +99,8 @@ def read_script(path: Path, text: str, draft: Draft) -> None:
 def read_readme(path: Path, text: str, draft: Draft) -> None:
     """Read the commands on installing. Those of other sections are for a demo or an option."""
     commands = [*_readme_commands(path, text)]
-    has_setup = any(command.is_for_setup and not command.is_prose for command in commands)
+    for_setup = (command for command in commands if command.is_for_setup and not command.is_prose)
+    has_setup = any(_installs_for_python(command.text) for command in for_setup)
     for command in commands:
         if command.is_prose or (has_setup and not command.is_for_setup):
             _pass_over_command(command.text, command.place, draft, "needless")
@@ -160,12 +167,25 @@ def _read_commands(line: str, place: Location, draft: Draft, origin: Origin) -> 
             _pass_over_command(command, place, draft, "unusable")
         elif _NOT_FOR_NVIDIA.search(command.replace("-cpu", "")):
             _pass_over_command(command, place, draft, "needless")
+        elif install["apt"]:
+            _read_system_packages(command[install.end() :], place, draft, origin)
         else:
             for argument in _arguments(command[install.end() :]):
                 _read_argument(argument, place, draft, origin, is_conda=bool(install["conda"]))
     # A comment after a command often holds another, for other hardware.
     if not line.startswith("#"):
         _pass_over_command(line.partition(" #")[2], place, draft, "needless")
+
+
+def _read_system_packages(text: str, place: Location, draft: Draft, origin: Origin) -> None:
+    """Take conda-forge's package for each of apt's, which would need root."""
+    for word in (unquoted(word) for words in split_commands(text) for word in words):
+        if known := known_modules().for_debian(word.partition("=")[0]):
+            entry = replace(parse_conda_spec(known.conda, place), origin=origin)
+            if entry not in draft.entries:
+                draft.add(entry)
+        elif not word.startswith("-"):
+            draft.settings.append(ProjectSetting("system", word, place))
 
 
 def _runs_installer(before: str) -> bool:
@@ -230,11 +250,15 @@ def _add(entry: Entry, draft: Draft) -> bool:
     """Add the first mention of a package. Return False for a later one that says something else."""
     if entry.key == "python":
         draft.suggest(python=entry.version)
-    elif first := next((known for known in draft.entries if known.key == entry.key), None):
+    elif first := next((known for known in draft.entries if _is_same(known, entry)), None):
         return first == entry
     else:
         draft.add(entry)
     return True
+
+
+def _is_same(known: Entry, entry: Entry) -> bool:
+    return (known.key, is_not_python(known)) == (entry.key, is_not_python(entry))
 
 
 def _read_image(name: str, tag: str, place: Location, draft: Draft) -> None:

@@ -4,8 +4,8 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
 from envkit._formats.folders import Folder, walk
 from envkit._model.modules import known_modules
@@ -19,19 +19,22 @@ SIDE_FOLDER = re.compile(
 )
 _SIDE_FILE = re.compile(r"(setup|conftest|noxfile|test_.*|.*_test)\.py")
 _LISTING = re.compile(r"requirements\.txt|environment\.ya?ml|pyproject\.toml")
-_WANTED = re.compile(rf"[^.]*(\.py)?|.*\.py|{_LISTING.pattern}")  # a link may be to a package
+_WANTED = re.compile(rf"[^.]*(\.py)?|.*\.pyx?|{_LISTING.pattern}")  # a link may be to a package
 _INIT = "__init__.py"
-_TOPS: tuple[Place, ...] = ((), ("src",))
 
 
 class OwnModules:
     """A project's Python files, found in one walk that keeps nothing of its data."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, members: Sequence[Path] = ()) -> None:
+        """`members` are the subfolders that hold its packages, if it has several."""
         self.root = root
+        self._members = [member.relative_to(root).parts for member in members]
+        self._tops = [top for base in ((), *self._members) for top in (base, (*base, "src"))]
         self.main_files: list[Place] = []  # less tests, examples and others' code
         self.unreadable: list[Path] = []
         self._files: set[Place] = set()
+        self._cython: dict[str, list[Place]] = defaultdict(list)  # the folders that hold each name
         self._folders: set[Place] = set()  # that have code in or below them
         self._homes: dict[str, list[Place]] = defaultdict(list)  # the folders that hold each name
         self._aside: set[Place] = set()  # the folders of tests, examples and others' code
@@ -46,14 +49,16 @@ class OwnModules:
         is_aside = self._is_aside(folder)
         if parts and (folder.folders or names):  # a data set's many folders are not remembered
             has_listing = _INIT not in names and any(map(_LISTING.fullmatch, names))
-            if has_listing or parts[:-1] in self._other_projects:
+            if (has_listing and parts not in self._members) or parts[:-1] in self._other_projects:
                 self._other_projects.add(parts)
             if is_aside:
                 self._aside.add(parts)
         if not (folder.is_readable or is_aside):
             self.unreadable.append(self.root.joinpath(*parts))
+        for name in (name for name in names if name.endswith(".pyx")):
+            self._cython[name.removesuffix(".pyx")].append(parts)
         scripts = [name for name in names if name.endswith(".py")]
-        if scripts or parts in _TOPS:
+        if scripts or parts in self._tops:
             others = filter(str.isidentifier, (*folder.links, *folder.generated))
             self._not_entered.update((*parts, name) for name in others)
         for name in scripts:
@@ -75,7 +80,22 @@ class OwnModules:
         """Return whether this is a script at the top, or the project's package."""
         if len(file) == 1:
             return not _SIDE_FILE.fullmatch(file[0])
-        return file[-1] == _INIT and file[:-2] in _TOPS and file[:-1] not in self._aside
+        return file[-1] == _INIT and file[:-2] in self._tops and file[:-1] not in self._aside
+
+    def script(self, word: str) -> Place | None:
+        """Return the file that a command runs, given as a path or as a module."""
+        if word.endswith(".py"):
+            tails = [PurePosixPath(word).parts]
+        else:
+            *package, last = word.split(".")
+            tails = [
+                (*package, last, "__main__.py"),
+                (*package, f"{last}.py"),
+                (*package, last, _INIT),
+            ]
+        places = ((*top, *tail) for top in self._tops for tail in tails)
+        found = next((place for place in places if place in self._files), None)
+        return None if found and _SIDE_FILE.fullmatch(found[-1]) else found
 
     def is_in_another_project(self, file: Place) -> bool:
         return file[:-1] in self._other_projects
@@ -100,6 +120,14 @@ class OwnModules:
                     return found
         return None
 
+    def cython_source(self, importer: Place, parts: Place, level: int) -> Path | None:
+        """Return the source of the compiled module that an import of the project's own means."""
+        for name in (name for name in parts if name not in self._homes):
+            for folder in self._cython.get(name, ()):
+                if folder == importer[: -max(level, 1)] or {*folder[-1:]} & {*parts}:
+                    return self.root.joinpath(*folder, f"{name}.pyx")
+        return None
+
     def find_off_the_path(self, parts: Place) -> list[Place] | None:
         """Return the files that an import may mean, or None if it is not of the project's own.
 
@@ -117,7 +145,7 @@ class OwnModules:
         for length in lengths if name in self._homes else lengths[:1]:
             if (*importer[:length], _INIT) not in self._files:
                 yield importer[:length]
-        yield from _TOPS
+        yield from self._tops
 
     def _is_module(self, place: Place) -> bool:
         return self._file((*place[:-1], f"{place[-1]}.py")) is not None

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from envkit._formats.setup_files import parse_python
 from envkit._model.catalog import bundled_catalog
+from envkit._model.extensions import extension_data
 
 # A syntax tree takes some hundred times the memory of its text, so a longer file is outlined.
 MAX_PARSED_CHARACTERS = 500_000
 _VERSION_TEST = re.compile(r"(?i)version|hasattr|\b(is_)?tf_?[12]\b")
+_HAS_GPU = re.compile(r"torch\.cuda\.is_available\(\)")
 _KERAS_BACKEND = re.compile(r"""(?m)^[^#\n]{0,80}KERAS_BACKEND["']\]? *[=,] *["'](\w+)""")
 # Strings and comments are matched only so that nothing inside them is.
 _LEXEME = re.compile(
@@ -40,7 +42,7 @@ class Imported(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PythonFile:
-    imports: Sequence[Imported]  # those that always run
+    imports: Sequence[Imported]  # those that always run, on a machine with a GPU
     script_imports: Sequence[Imported]  # those that run only under `if __name__ == "__main__"`
     uses: Mapping[str, int]  # each name of a framework's that it relies on, with its first line
     keras_backend: str | None
@@ -55,7 +57,7 @@ def read_python(text: str) -> PythonFile:
     backend = _KERAS_BACKEND.search(text) if "KERAS_BACKEND" in text else None
     names_a_framework = any(module in text for module in _framework_modules())
     return PythonFile(
-        imports=[*_unconditional_imports(tree.body)],
+        imports=[*_unconditional_imports(tree.body), *_implied_imports(tree, text)],
         script_imports=[*_script_imports(tree)],
         uses=_framework_uses(tree) if names_a_framework else {},
         keras_backend=backend[1] if backend else None,
@@ -93,8 +95,26 @@ def _unconditional_imports(statements: list[ast.stmt]) -> Iterator[Imported]:
                 yield from _unconditional_imports(body)
             case ast.ClassDef(body=body):
                 yield from _unconditional_imports(body)
+            case ast.If(test, body) if _HAS_GPU.fullmatch(ast.unparse(test)):
+                yield from _unconditional_imports(body)
             case ast.Try(body, [], _, finalbody):
                 yield from _unconditional_imports([*body, *finalbody])
+
+
+def _implied_imports(tree: ast.Module, text: str) -> Iterator[Imported]:
+    """Yield the extensions that a library imports because a call always asks it to."""
+    for (keyword, value), module in extension_data().asked_for_by.items():
+        waiting: list[ast.AST] = [tree] if value in text else []
+        while waiting:
+            match node := waiting.pop():
+                case ast.keyword(name, ast.Constant(given)) if (name, given) == (keyword, value):
+                    yield Imported(module, None, 0, node.lineno)
+                case ast.If(ast.Compare(ast.Name("__name__"))):
+                    waiting += node.body
+                case ast.If() | ast.IfExp() | ast.Try():
+                    pass
+                case _:
+                    waiting += ast.iter_child_nodes(node)
 
 
 def _script_imports(tree: ast.Module) -> Iterator[Imported]:

@@ -50,6 +50,7 @@ class _Reading:
     drafts: list[Draft] = field(default_factory=list)
     unread: list[Path] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    members: list[Path] = field(default_factory=list)  # the subfolders that hold its packages
 
     @property
     def entries(self) -> list[Entry]:
@@ -96,7 +97,7 @@ def read_project(argument: str) -> Project:
     reading = _read_folder(path) if is_folder else _read_named_file(path)
     # A lone file may be among downloads that are not its own.
     has_code = is_folder or _is_a_project(path.parent)
-    code = read_code(reading.root) if has_code else ProjectCode()
+    code = read_code(reading.root, reading.members) if has_code else ProjectCode()
     if is_folder and not (reading.drafts or code.uses):
         example = f", such as {reading.unread[0]}" if reading.unread else ""
         raise UsageError(
@@ -106,9 +107,10 @@ def read_project(argument: str) -> Project:
         )
     if is_folder:
         _note_submodules(path, reading)
-    package = _read_package(reading) if is_folder else None
+    folders = (reading.members or [reading.root]) if is_folder else []
+    packages = [*filter(None, (_read_package(folder, reading) for folder in folders))]
     drafts = reading.drafts
-    needed = [_without_itself(draft, reading, package) for draft in drafts]
+    needed = [_without_itself(draft, reading, packages) for draft in drafts]
     entries, disagreements = combine(needed)
     name = _name_in(drafts)
     return Project(
@@ -124,7 +126,7 @@ def read_project(argument: str) -> Project:
         findings=(*reading.findings, *disagreements),
         code=code,
         compiling_script=compiling_script(reading.root) if has_code else None,
-        package=package,
+        packages=tuple(packages),
         suggested_python=next((draft.python for draft in drafts if draft.python), None),
         suggested_cuda=next((draft.cuda for draft in drafts if draft.cuda), None),
         image_date=next((draft.image_date for draft in drafts if draft.image_date), None),
@@ -155,12 +157,24 @@ def _read_named_file(path: Path) -> _Reading:
 
 
 def _read_folder(folder: Path) -> _Reading:
-    """Read the top of a folder. Where that lists nothing, look for the one project inside it."""
+    """Read the top of a folder. Where that lists nothing, look for the project inside it."""
     found = discover.find_files(folder)
     top = _Reading(folder, unread=found.others)
     top.read(found.listings)
     near, deep = ([], []) if top.lists_packages else discover.subfolders(folder)
-    inner = _projects_inside(folder, near)
+    outermost = _projects_inside(near)
+    if members := _packages_that_agree(outermost):
+        top.members = [member.root for member in members]
+        top.drafts += (draft for member in members for draft in member.drafts)
+        top.findings += (found for member in members for found in member.findings)
+        top.unread += (file for inner in outermost for file in (*inner.unread, *inner.files))
+        top.read(found.hints)
+        return top
+    inner = [project for project in outermost if project.lists_packages]
+    inner = [project for project in inner if project.has_framework] or inner
+    # A folder such as `env/` holds the files of the project around it.
+    if len(inner) == 1 and not _has_code(inner[0].root):
+        inner[0].root = folder
     if not inner:
         top.unread += (file for path in deep for file in discover.find_files(path).listings)
     if len(inner) == 1:
@@ -178,22 +192,30 @@ def _read_folder(folder: Path) -> _Reading:
     return top
 
 
-def _projects_inside(folder: Path, subfolders: Sequence[Path]) -> list[_Reading]:
-    """Return the outermost projects that use a framework, or if none does, that list packages."""
+def _projects_inside(subfolders: Sequence[Path]) -> list[_Reading]:
+    """Return the outermost projects that list packages, or are one."""
     outermost: dict[Path, _Reading] = {}
     for path in subfolders:
         if path.parent not in outermost:
             found = discover.find_files(path)
             project = _Reading(path, unread=found.others)
             project.read(found.listings)
-            if project.lists_packages:
+            if project.lists_packages or read_source_tree(path).is_package:
                 outermost[path] = project
-    projects = [*outermost.values()]
-    projects = [project for project in projects if project.has_framework] or projects
-    # A folder such as `env/` holds the files of the project around it.
-    if len(projects) == 1 and not _has_code(projects[0].root):
-        projects[0].root = folder
-    return projects
+    return [*outermost.values()]
+
+
+def _packages_that_agree(projects: Sequence[_Reading]) -> list[_Reading]:
+    """Return those that are packages, if there are several and one environment can hold them."""
+    trees = [read_source_tree(project.root) for project in projects]
+    members = [project for project, tree in zip(projects, trees, strict=True) if tree.is_package]
+    names = [tree.name for tree in trees if tree.is_package and tree.name]
+    is_enough = any(member.has_framework for member in members) or members == projects
+    if len(members) < 2 or len({*names}) < len(names) or not is_enough:
+        return []
+    needs = [combine([draft.entries for draft in member.drafts])[0] for member in members]
+    _, disagreements = combine(needs)
+    return [] if disagreements else members
 
 
 def _has_code(top: Path) -> bool:
@@ -232,13 +254,13 @@ def _read_file(path: Path, draft: Draft) -> None:
         RequirementsReader(draft, (path,)).read(text)
 
 
-def _read_package(reading: _Reading) -> PipPackage | None:
-    """Return the project as an editable package, and add what building it needs to the reading."""
-    tree, root = read_source_tree(reading.root), Path(os.path.abspath(reading.root))
+def _read_package(folder: Path, reading: _Reading) -> PipPackage | None:
+    """Return a folder as an editable package, and add what building it needs to the reading."""
+    tree, root = read_source_tree(folder), Path(os.path.abspath(folder))
     if not tree.is_package:
         return None
     if tree.need:  # it is built in the environment, whose own versions of its tools have to do
-        place = Location(reading.root / "setup.py", 1)
+        place = Location(folder / "setup.py", 1)
         names = {*map(name_of, tree.build_requirements), *tree.frameworks, "setuptools", "wheel"}
         reading.drafts.append(tools := Draft())
         for name in sorted(names):
@@ -254,18 +276,16 @@ def _read_package(reading: _Reading) -> PipPackage | None:
     )
 
 
-def _without_itself(draft: Draft, reading: _Reading, package: PipPackage | None) -> list[Entry]:
+def _without_itself(draft: Draft, reading: _Reading, packages: Sequence[PipPackage]) -> list[Entry]:
     """Leave out the lines that install the project, from its folder or from anywhere else."""
-    names = [package and package.name, *(source.name for source in reading.drafts)]
+    names = [*(package.name for package in packages), *(source.name for source in reading.drafts)]
     names.append(os.path.basename(os.path.abspath(reading.root)))
     own = {canonicalize_name(name) for name in names if name}
 
     def is_itself(entry: Entry) -> bool:
         if entry.is_hint:
             return entry.key.removesuffix("-nightly") in own and not framework_of(entry)
-        if package is None:
-            return False
-        return entry.url == package.url or entry.key == package.name
+        return any(entry.url == package.url or entry.key == package.name for package in packages)
 
     return [entry for entry in draft.entries if not is_itself(entry)]
 

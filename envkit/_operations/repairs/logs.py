@@ -19,8 +19,10 @@ from envkit._operations.change import make_change, plan_change, require_changeab
 from envkit._operations.fix import fix, undo
 from envkit._operations.flow import Checks, Flow
 from envkit._operations.repairs.loop import MAX_ROUNDS
-from envkit._operations.repairs.options import Option, Options, open_index
+from envkit._operations.repairs.options import Options
+from envkit._operations.repairs.releases import Option, Releases, open_index
 from envkit._operations.verify.imports import causes_in
+from envkit._operations.verify.remember import remember_failures
 from envkit._plan.edit import repairing
 from envkit._solve.solver import Solver
 
@@ -60,7 +62,7 @@ class Mender:
             current = read_current(self.prefix, self.target.machine)
             require_changeable(current.environment)
             previous = current.solution
-            options = Options(current, previous.spec, Path.cwd(), index, self.solver)
+            options = Options(Releases(current, index, self.solver), previous.spec, Path.cwd())
             for option in (
                 option for option in options.for_remedy(remedy) if option not in self.tried
             ):
@@ -90,6 +92,7 @@ class Mender:
         for finding in outcome.findings if outcome.was_taken_back else ():
             if finding.severity == "error":
                 self.solver.progress.say(f"That was taken back: {finding.message}")
+        remember_failures(self.prefix)
         return not outcome.was_taken_back
 
 

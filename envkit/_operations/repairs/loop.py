@@ -14,7 +14,8 @@ from envkit._model.spec import Spec
 from envkit._model.target import Target
 from envkit._operations.change import make_change, plan_change
 from envkit._operations.flow import Checks, Flow, Outcome
-from envkit._operations.repairs.options import Option, Options, open_index
+from envkit._operations.repairs.options import Options
+from envkit._operations.repairs.releases import Option, Releases, open_index
 from envkit._plan.repairs import with_repairs
 from envkit._solve.index.pages import Index
 from envkit._solve.solver import Solver
@@ -77,7 +78,10 @@ class _Loop:
         current, change = read_current(self.first.change.prefix, self.target.machine), None
         project = self.spec.project
         options = Options(
-            current, self.spec, project.root if project else None, self.index, self.solver
+            Releases(current, self.index, self.solver),
+            self.spec,
+            project.root if project else None,
+            may_move_framework=bool(project and not (self.spec.recipe or outcome.is_whole)),
         )
         for need, finding in faults.items():
             self.solver.progress.say(f"{finding.message} Looking for a repair...")

@@ -12,9 +12,11 @@ from pathlib import Path
 from envkit._base.findings import Finding
 from envkit._base.remedies import Backdate, OneOf
 from envkit._inspect.environment import inspect
+from envkit._inspect.failed_imports import FailedImport
 from envkit._inspect.machine import detect_machine
 from envkit._inspect.modules import main_module
 from envkit._model.catalog import bundled_catalog
+from envkit._model.extensions import extension_data
 from envkit._model.package_names import INSTALLERS
 from envkit._model.packages import Extras, name_of, pip_name
 from envkit._model.releases import Release
@@ -48,23 +50,30 @@ class Failure:
     traceback: str = ""
     has_crashed: bool = False
 
+    @property
+    def summary(self) -> str:
+        return " ".join(self.error.split())[:600]
+
 
 def check_imports(
     prefix: Path, solution: Solution, packages: Mapping[str, str], time_limit: float | None
 ) -> ImportCheck:
     """Import what `modules_to_import` gave in the activated environment, and explain failures."""
-    failed, findings = [], []
+    errors, findings = [], []
     names: list[Name] = [(module, None) for module in packages]
     for failure in filter(None, try_imports(prefix, names, time_limit, isolates=True)):
-        failure = replace(failure, error=" ".join(failure.error.split())[:600])
+        failure = replace(failure, error=failure.summary)
         package, lacking = packages[failure.module], lacking_here(failure.error, failure.log)
         if lacking:
             findings.append(_excused(package, failure, lacking))
         else:
-            failed.append(package)
+            errors.append(FailedImport(module=failure.module, error=failure.error, package=package))
             findings += _explained(package, failure, solution)
     return ImportCheck(
-        checked=tuple(packages.values()), failed=tuple(failed), findings=(*dict.fromkeys(findings),)
+        checked=tuple(packages.values()),
+        failed=tuple(packages[error.module] for error in errors),
+        findings=(*dict.fromkeys(findings),),
+        errors=tuple(errors),
     )
 
 
@@ -79,7 +88,13 @@ def modules_to_import(prefix: Path, solution: Solution, asked: Extras) -> dict[s
         frameworks = [framework for framework, _ in catalog.find_frameworks(installed.packages)]
     requested += (pin.name for pin in plan.pip if catalog.companion_named(pin.name))
     found = {framework.name: framework.name for framework in frameworks}
+    requested += (package.name for package in solution.lock.pip if package.is_checkout)
     extensions = {built.name for built in solution.lock.extensions if not built.is_project}
+    extensions.update(
+        wheel.name
+        for wheel in solution.lock.pip
+        if wheel.url and extension_data().is_prebuilt(wheel)
+    )
     # An extension finds the framework's libraries only once those are loaded.
     first = "".join(f"{framework.name}, " for framework in frameworks)
     for name in (*requested, *sorted(extensions)):

@@ -1,6 +1,8 @@
 """Checking that what a project imports exists, without running any of its own code."""
 
+import os
 import re
+import shlex
 import sys
 import textwrap
 from collections import defaultdict
@@ -12,6 +14,7 @@ from envkit._base.findings import Finding
 from envkit._base.progress import some_of
 from envkit._base.text import text_or_empty
 from envkit._formats.project.python_file import names_used
+from envkit._inspect.failed_imports import FailedImport
 from envkit._model.modules import known_modules
 from envkit._model.project import Import, Location, ProjectCode
 from envkit._model.solution import Solution
@@ -42,7 +45,15 @@ def check_project_imports(
         if failure := failures[statement.module, statement.name]:
             lead = f"importing {failure.module} failed: " if failure.has_crashed else ""
             failing.setdefault(lead + failure.error, (failure, []))[1].append(statement)
-    findings = [_finding(error, *failing[error], code) for error in failing]
+    findings, errors = [*_uncompiled(code)], []
+    for error, (failure, places) in failing.items():
+        places.sort(key=lambda statement: _importance(statement, code))
+        findings.append(finding := _finding(error, failure, places, code))
+        if finding.severity == "error":
+            first, file = places[0], os.path.abspath(places[0].place.path)
+            errors.append(
+                FailedImport(module=first.module, name=first.name, error=_gist(error), file=file)
+            )
     # A name is not counted against a module that does not import at all.
     broken = {
         statement.top for statement in code.imports if failures[statement.module, statement.name]
@@ -53,6 +64,7 @@ def check_project_imports(
         checked=len(counted),
         failed=tuple(".".join(filter(None, name)) for name in counted if failures[name]),
         findings=tuple(sorted(findings, key=lambda finding: finding.severity)),
+        errors=tuple(errors),
     )
 
 
@@ -61,7 +73,7 @@ def _uses(code: ProjectCode) -> Iterator[Import]:
     by_file: dict[Path, list[Import]] = defaultdict(list)
     for statement in code.imports:
         by_file[statement.place.path].append(statement)
-    for file in sorted(code.central & by_file.keys()):
+    for file in sorted(code.documented & by_file.keys()):
         imported = {".".join(filter(None, (found.module, found.name))) for found in by_file[file]}
         tops = {statement.top for statement in by_file[file]}
         for name, line in names_used(text_or_empty(file)).items():
@@ -74,11 +86,28 @@ def _uses(code: ProjectCode) -> Iterator[Import]:
                 yield Import(module=top, name=rest, place=Location(file, line), is_use=True)
 
 
+def _uncompiled(code: ProjectCode) -> Iterator[Finding]:
+    """Report the project's own Cython modules that it imports, and that nothing has built."""
+    for source, place in code.cython.items():
+        folder = shlex.quote(str(source.parent))
+        built = (f"{source.stem}{ending}" for ending in (".*so", ".*pyd"))
+        if not any(file for pattern in built for file in source.parent.rglob(pattern)):
+            yield Finding(
+                code="extension-not-built",
+                severity="error" if place.path in code.central else "warning",
+                message=f"The project imports its own {source.name}, which has not been compiled.",
+                evidence=str(place),
+                fix=f"Follow its README. In the environment and in {folder}, that is usually: "
+                "python setup.py build_ext --inplace",
+            )
+
+
+def _importance(statement: Import, code: ProjectCode) -> tuple[bool, ...]:
+    file = statement.place.path
+    return statement.is_use, file not in code.central, file not in code.documented
+
+
 def _finding(error: str, failure: Failure, statements: list[Import], code: ProjectCode) -> Finding:
-    statements = sorted(
-        statements,
-        key=lambda statement: (statement.is_use, statement.place.path not in code.central),
-    )
     first = statements[0]
     is_central = first.place.path in code.central
     places = {statement.place: f"{statement.place}: {statement}" for statement in statements}
@@ -89,7 +118,7 @@ def _finding(error: str, failure: Failure, statements: list[Import], code: Proje
         message=f"The project's `{first}` fails: {_gist(error)}",
         evidence=some_of([*places.values()], _PLACES_SHOWN, "\n"),
         fix=_next_step(first, error),
-        remedy=remedy_of(failure) if is_central else None,
+        remedy=remedy_of(failure) if first.place.path in code.documented else None,
     )
     if lacking := lacking_here(error, ""):
         fix = f"This machine has no {lacking}. Try it where you will use the project."

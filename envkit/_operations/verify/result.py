@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envkit._base.findings import Finding
+from envkit._inspect.failed_imports import FailedImport
 
 # This is a share of the largest value. Winograd and FFT convolutions in TensorFloat-32 are off by
 # a few thousandths; a broken stack gives zeros, NaNs or noise.
@@ -69,6 +70,7 @@ class ImportCheck:
     checked: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()  # also of those that only this machine cannot import
+    errors: tuple[FailedImport, ...] = ()
 
     def __str__(self) -> str:
         if not self.checked:
@@ -88,6 +90,7 @@ class ProjectImports:
     checked: int = 0
     failed: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    errors: tuple[FailedImport, ...] = ()  # those without which it cannot start
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envkit._model.catalog import bundled_catalog
+from envkit._model.extensions import extension_data
 from envkit._model.modules import Removal, known_modules
 from envkit._model.package_names import framework_named, framework_required_by
 from envkit._model.project import Entry, Import, Location, ProjectCode
@@ -135,7 +136,8 @@ def _additions_for(
         written=str(statement),
         origin="import",
     )
-    # A further framework is too large to add for the sake of a script on the side.
+    # A further framework, or an extension, costs too much to add for a script on the side.
     needed = own or framework_required_by(entry)
-    if own not in frameworks and (is_central or not needed or needed in frameworks):
+    is_costly = entry.key in extension_data().packages or (needed and needed not in frameworks)
+    if own not in frameworks and (is_central or not is_costly):
         yield Addition(entry, providers)

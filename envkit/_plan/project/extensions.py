@@ -1,12 +1,15 @@
 """A project's packages that compile against its framework, and its need for an nvcc."""
 
+import functools
 import shlex
 from collections.abc import Sequence
 
 from envkit._model.extensions import extension_data
 from envkit._model.package_names import NVCC_PACKAGES
 from envkit._model.project import Entry, Project
+from envkit._model.stack import Stack
 from envkit._plan.compilers import NoCompilers
+from envkit._plan.prebuilt import has_wheel
 from envkit._plan.project.rewrite import Rewrite
 
 
@@ -28,12 +31,20 @@ def why_it_compiles(project: Project, entries: Sequence[Entry]) -> str | None:
     return f"{project.compiling_script} compiles CUDA code" if project.compiling_script else None
 
 
-def rewrite_extensions(rewrite: Rewrite) -> None:
+def is_prebuilt_for(stack: Stack | None, entry: Entry) -> bool:
+    """Return whether an extension's makers should have a wheel of it for a stack."""
+    releases = stack.releases if stack and stack.request.vendor_indexes else []
+    return not entry.url and has_wheel(entry.key, entry.specifier, releases)
+
+
+def rewrite_extensions(rewrite: Rewrite, stack: Stack | None) -> None:
     """Take extensions from their source, and drop those whose names on PyPI are not theirs."""
+    is_prebuilt = functools.partial(is_prebuilt_for, stack)
     rewrite.change(
-        lambda entry: entry.source == "conda" and is_known_extension(entry), Entry.for_pip
+        lambda entry: entry.source == "conda" and (is_known_extension(entry) or is_prebuilt(entry)),
+        Entry.for_pip,
     )
-    for entry in rewrite.drop(_is_unpublished):
+    for entry in rewrite.drop(lambda entry: _is_unpublished(entry) and not is_prebuilt(entry)):
         address = extension_data().about(entry.key).address
         rewrite.report(
             [entry],
@@ -51,9 +62,11 @@ def _is_unpublished(entry: Entry) -> bool:
     return not (entry.version and entry.version < known.since)
 
 
-def leave_out_extensions(rewrite: Rewrite, error: NoCompilers) -> None:
+def leave_out_extensions(rewrite: Rewrite, stack: Stack, error: NoCompilers) -> None:
     """Drop the packages that are known to need an nvcc, where there is none to be had."""
-    dropped = rewrite.drop(is_known_extension)
+    dropped = rewrite.drop(
+        lambda entry: is_known_extension(entry) and not is_prebuilt_for(stack, entry)
+    )
     words = shlex.join(str(entry).removeprefix("-e ") for entry in dropped)
     rewrite.report(
         dropped,

@@ -11,6 +11,7 @@ from envkit._base.versions import bound_of, minor_of, without_local
 from envkit._model.project import Entry, Project
 from envkit._model.releases import Framework, Recipe, Release
 from envkit._model.spec import Cutoff, History
+from envkit._plan.prebuilt import with_wheels_for
 from envkit._plan.project.code import OldName, oldest_name
 from envkit._plan.project.frameworks import FrameworkRequirement, cuda_asked_by, suits
 
@@ -36,6 +37,7 @@ class Clues:
     entries: Sequence[Entry]
     pythons: Sequence[Version]
     history: History
+    takes_prebuilt: bool
 
     @functools.cached_property
     def old_name(self) -> OldName | None:
@@ -86,6 +88,10 @@ class Clues:
         clues["its Python"] = [
             recipe for recipe in recipes if {*recipe.release.build.python} & {*self.pythons}
         ]
+        for entry in sorted(self.entries, key=str) if newest and self.takes_prebuilt else ():
+            if not (entry.url or entry.is_constraint):
+                served = with_wheels_for(entry.key, entry.specifier, recipes, newest[0].release)
+                clues.setdefault(f"the wheels that the makers of {entry.key} publish", served)
         return clues
 
     def _floor(self) -> Version | None:

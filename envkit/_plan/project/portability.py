@@ -93,13 +93,9 @@ def _rewrite_urls(rewrite: Rewrite, project: Project, platform: str) -> None:
         "URLs that need an environment variable, or version control other than Git, are left out.",
         "If you trust them, install them afterwards with the environment's pip.",
     )
-    rewrite.report(
-        rewrite.change(
-            lambda entry: entry.editable and not entry.url.startswith("file:"),
-            lambda entry: replace(entry, editable=False),
-        ),
-        "A remote repository is installed as an ordinary package, not as an editable checkout.",
-        fix="If its modules are then missing, clone it and run `pip install -e` on the clone.",
+    rewrite.change(  # an archive cannot be edited
+        lambda entry: entry.editable and not entry.url.startswith(("file:", "git+")),
+        lambda entry: replace(entry, editable=False),
     )
     rewrite.report(
         rewrite.change(

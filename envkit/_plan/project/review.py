@@ -23,7 +23,7 @@ from envkit._plan import fit
 from envkit._plan.project import compatibility
 from envkit._plan.project.cuda import rewrite_cuda
 from envkit._plan.project.cutoff import project_cutoff
-from envkit._plan.project.extensions import rewrite_extensions, why_it_compiles
+from envkit._plan.project.extensions import is_prebuilt_for, rewrite_extensions, why_it_compiles
 from envkit._plan.project.frameworks import (
     FrameworkRequirement,
     cuda_asked_by,
@@ -168,7 +168,8 @@ class _Reviewer:
             compatibility.apply_caps(rewrite, release)
         compatibility.rewrite_companions(rewrite, self.catalog, stack)
         rewrite_cuda(rewrite, self.catalog, stack, required)
-        if compiles:
+        unbuilt = [entry for entry in requested if not is_prebuilt_for(stack, entry)]
+        if compiles := why_it_compiles(self.project, unbuilt):
             rewrite.note(f"The environment needs compilers, as {compiles}.")
         result = replace(
             result,
@@ -193,6 +194,7 @@ class _Reviewer:
             entries=self.entries,
             pythons=self.pythons,
             history=self.spec.history,
+            takes_prebuilt=self.spec.stack.vendor_indexes,
         )
 
     @functools.cached_property
@@ -361,7 +363,7 @@ class _Reviewer:
             else:
                 compatibility.keep_other_framework(rewrite, other)
         compatibility.rewrite_dependants(rewrite)
-        rewrite_extensions(rewrite)
+        rewrite_extensions(rewrite, stack)
         for required in self._frameworks:
             if recipe := recipes.get(required.framework):
                 compatibility.replace_framework(rewrite, required, recipe.release)

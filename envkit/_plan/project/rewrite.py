@@ -90,6 +90,11 @@ def report_reading(rewrite: Rewrite, project: Project) -> None:
         "These words of install commands are passed over, as they are options, tools or "
         "alternatives, or are in prose or a section on something else.",
     )
+    rewrite.report(
+        _words_passed_over(project, "system"),
+        "These apt packages are not installed, as envkit knows no stand-in that needs no root.",
+        fix="If the system lacks one, and conda-forge has it, add `conda-forge::NAME`.",
+    )
 
 
 def _words_passed_over(project: Project, kind: str) -> Iterator[ProjectSetting]:
@@ -100,7 +105,7 @@ def _words_passed_over(project: Project, kind: str) -> Iterator[ProjectSetting]:
         path = re.sub(r"^(-[er]|--(editable|file|requirement))[ =]?", "", word.text)
         starts = (word.place.path.parent, project.path)
         paths = {os.path.abspath(os.path.join(start, path.replace("\\", "/"))) for start in starts}
-        return bool(project.package and path in (".", "./")) or not files.isdisjoint(paths)
+        return bool(project.packages and path in (".", "./")) or not files.isdisjoint(paths)
 
     words = (word for word in project.settings if word.kind == kind and not is_covered(word))
     for _, command in itertools.groupby(words, key=lambda word: word.place):

@@ -33,7 +33,7 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import WITH_PKG_RESOURCES
 from envkit._model.packages import PipPackage
 from envkit._model.platforms import host_platform, platforms
-from envkit._solve.engines import build_gate
+from envkit._solve.engines import build_gate, build_tools
 from envkit._solve.engines.build_gate import BuildGate, Withheld
 from envkit._solve.engines.engine import failure, unsolvable
 from envkit._solve.engines.linked_files import record_rows, share_wheels
@@ -43,6 +43,7 @@ OLDEST_UV_PYTHON = Version("3.6")
 _SCRIPT_FAILED = re.compile("build backend returned an error|Build failures")
 _UNBUILT_PACKAGE = re.compile(r"Failed to (?:download and )?build\s+`([\w.-]+)==")
 _UNBUILT_ADDRESS = re.compile(r"Failed to (?:download and )?build\s+`([^`]*://[^`]*)`")
+_CONFIGURATION = "envkit.toml"
 _WITHHELD = re.compile(r"(?s)Failed to resolve requirements from.*\w<0(?![.\d])")
 
 
@@ -174,7 +175,7 @@ class Uv:
             # uv reads its preferences from the output file, and with one `--quiet` prints nothing.
             "--output-file=pylock.toml" if preferences else "--quiet",
             *("--constraints=constraints.txt", "--excludes=excludes.txt"),
-            *("--build-constraints=build.txt", "--config-file=declared.toml"),
+            "--build-constraints=build.txt",
             *(f"--python={policy.interpreter or sys.executable}", f"--python-version={python}"),
             *self._index_arguments(),
             *policy.arguments,
@@ -186,7 +187,7 @@ class Uv:
             "requirements.in": "\n".join(requirements),
             "constraints.txt": "\n".join(constraints),
             "excludes.txt": "\n".join(excluded),
-            "declared.toml": "".join(declaration.to_toml() for declaration in declared),
+            _CONFIGURATION: "".join(declaration.to_toml() for declaration in declared),
             "build.txt": "\n".join(for_builds),
             "pylock.toml": _pylock_of(preferences),
             build_gate.RULES_FILE: gate.rules(self._settings.cache.wheels),
@@ -265,6 +266,19 @@ class Uv:
         record_pinned_hashes(packages, into or prefix)
         share_wheels(into or prefix, self._settings.cache)
 
+    def source_of(self, package: PipPackage, python: Version, platform: str) -> PipPackage:
+        """Return a release with the address of its source, and run none of that."""
+        [found] = self.resolve(
+            [package.pin],
+            constraints=(),
+            excluded=(),
+            python=python,
+            platform=platform,
+            policy=Policy(no_deps=True, sources_only=frozenset([package.name])),
+            declared=[Declaration(package.name)],
+        )
+        return found
+
     def builds(self, package: PipPackage, interpreter: str, seconds: float) -> bool:
         """Return whether a source builds for that Python in time. The wheel stays in the cache."""
         arguments = ["pip", "install", "--no-deps", "--target=built", f"--python={interpreter}"]
@@ -278,7 +292,29 @@ class Uv:
         on_line: Callable[[str], bool] = lambda line: False,
         seconds: float | None = None,
     ) -> processes.ProcessResult:
+        """Run uv, and again with older tools for as long as that may help a source to build."""
+        first = result = self._run_once(arguments, files, on_line, seconds)
+        if result.status and "No module named 'pkg_resources'" in result.stderr:
+            # This holds for every build, since uv cannot always name the source that failed.
+            arguments = [*arguments[:2], "--build-constraints=setuptools.txt", *arguments[2:]]
+            files = {**files, "setuptools.txt": WITH_PKG_RESOURCES}
+            first = result = self._run_once(arguments, files, on_line, seconds)
+        while result.status and build_tools.LEARNT.adapt_to(result.stderr):
+            result = self._run_once(arguments, files, on_line, seconds)
+        # Where old tools did not help, the error to show is the one with today's.
+        return first if result.status and build_tools.LEARNT.gave_up(first.stderr) else result
+
+    def _run_once(
+        self,
+        arguments: Sequence[str],
+        files: Mapping[str, str],
+        on_line: Callable[[str], bool],
+        seconds: float | None,
+    ) -> processes.ProcessResult:
         """Run uv in a scratch folder that holds only `files`, so that no project configures it."""
+        if configuration := files.get(_CONFIGURATION, "") + build_tools.LEARNT.to_toml():
+            arguments = [*arguments[:2], f"--config-file={_CONFIGURATION}", *arguments[2:]]
+            files = {**files, _CONFIGURATION: configuration}
         with tempfile.TemporaryDirectory() as folder:
             for name, text in files.items():
                 Path(folder, name).write_text(text, "utf-8")
@@ -307,14 +343,7 @@ class Uv:
             # conda's `offline` does not bind pip, but there may well be no network.
             if self._settings.conda.offline and not (cached := attempt(UV_OFFLINE="1")).status:
                 return cached
-            result = attempt()
-        # A setup script that misses pkg_resources gets a setuptools that still has it.
-        lacks_module = result.status and "No module named 'pkg_resources'" in result.stderr
-        if lacks_module and "setuptools.txt" not in files:
-            arguments = [*arguments[:2], "--build-constraints=setuptools.txt", *arguments[2:]]
-            files = {**files, "setuptools.txt": WITH_PKG_RESOURCES}
-            return self.run(arguments, files, on_line, seconds)
-        return result
+            return attempt()
 
     def _index_arguments(self) -> list[str]:
         # pip merges its indexes; uv would stop at the first that has a package.

@@ -11,7 +11,7 @@ from packaging.version import Version
 from envkit._base.errors import EnvkitError
 from envkit._solve.index.pages import Index, Link
 
-_MOST_STRIDES = 16  # on each side; a name that was there only briefly can fall between two
+MOST_STRIDES = 16  # on each side; a name that was there only briefly can fall between two
 
 
 def wheels_of(
@@ -42,22 +42,27 @@ def _runs_on(link: Link, python: Version) -> bool:
 
 
 def nearest_release(
-    versions: Sequence[Version], installed: Version, passes: Callable[[Version], bool]
+    versions: Sequence[Version],
+    installed: Version,
+    passes: Callable[[Version], bool],
+    strides: int = MOST_STRIDES,
 ) -> Version | None:
     """Step outwards in both directions until a release passes, and then bisect back."""
     passes = functools.cache(passes)
     newer = [version for version in versions if version > installed]
     older = [version for version in reversed(versions) if version < installed]
-    steps = itertools.chain(*itertools.zip_longest(_strides(newer), _strides(older)))
+    steps = itertools.chain(
+        *itertools.zip_longest(_strides(newer, strides), _strides(older, strides))
+    )
     for stride in filter(None, steps):
         if passes(stride[-1]):
             return stride[bisect.bisect_left(stride, True, key=passes)]
     return None
 
 
-def _strides(versions: Sequence[Version]) -> Iterator[Sequence[Version]]:
+def _strides(versions: Sequence[Version], most: int) -> Iterator[Sequence[Version]]:
     """Split the releases on one side into runs that grow with their distance."""
-    start, length, longest = 0, 1, max(4, len(versions) // _MOST_STRIDES)
+    start, length, longest = 0, 1, max(4, len(versions) // most)
     while start < len(versions):
         yield versions[start : start + length]
         start, length = start + length, min(2 * length, longest)

@@ -8,10 +8,12 @@ so that no installer of an export needs to be told of the index.
 import contextlib
 import hashlib
 import html
+import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
-from urllib.parse import urlsplit
+from pathlib import Path
+from urllib.parse import quote, urlsplit
 
 from packaging import tags
 from packaging.version import Version
@@ -21,9 +23,11 @@ from envkit._base.files import write_file
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.settings.vendor import SWITCH, mirror_in, uses_vendor_indexes
+from envkit._base.text import text_or_empty
 from envkit._base.versions import parse_version
 from envkit._model.packages import PipPackage
 from envkit._model.platforms import platforms
+from envkit._model.prebuilt import WheelHost
 from envkit._model.releases import Release, VendorIndex
 from envkit._solve.engines.engine import GO_ONLINE, Unsolvable
 from envkit._solve.index.client import Client, HttpStatusError
@@ -38,8 +42,7 @@ def vendor_links(release: Release, settings: Settings) -> list[Link]:
     assert vendor
     require_allowed(vendor, f"{release}+{release.build.local}")
     address = mirror_in(vendor.variable) or vendor.address
-    key = hashlib.sha256(f"{redact(address)} {release.build.local}".encode()).hexdigest()
-    saved = settings.cache.vendor_pages / f"{key[:16]}.html"
+    saved = _saved_page(address, release.build.local, settings)
     if not settings.offline:
         links = _read_pages(release, vendor, address, settings)
         write_file(saved, page_of(links).encode())
@@ -49,7 +52,7 @@ def vendor_links(release: Release, settings: Settings) -> list[Link]:
         raise EnvkitError(
             f"{release} is from {vendor.title}, which is not in the cache.", GO_ONLINE
         )
-    return [replace(link, url=_on_mirror(link.url, vendor, address)) for link in links]
+    return [replace(link, url=_on_mirror(link.url, vendor.address, address)) for link in links]
 
 
 def require_allowed(vendor: VendorIndex, what: str) -> None:
@@ -97,12 +100,43 @@ def _read_pages(
     return [link for link in links if not link.yanked]
 
 
-def _on_mirror(url: str, vendor: VendorIndex, address: str) -> str:
+def links_on_host(host: WheelHost, path: str, settings: Settings) -> list[Link]:
+    """Return the wheels that a page on a maker's server lists, or the one that is at this path."""
+    saved = _saved_page(host.in_use, path, settings)
+    if settings.offline:
+        links = links_in(text_or_empty(saved), "")
+    elif links := _read_path(host, path, settings):
+        write_file(saved, page_of(links).encode())
+    return [replace(link, url=_on_mirror(link.url, host.address, host.in_use)) for link in links]
+
+
+def _read_path(host: WheelHost, path: str, settings: Settings) -> list[Link]:
+    pip = replace(settings.pip, index_url=host.in_use, no_index=False)
+    with contextlib.closing(Client(pip)) as client:
+        url = f"{client.index_url}/{quote(path)}"
+        try:
+            if not path.endswith(".whl"):
+                return [link for link in read_page(client, url) if not link.yanked]
+            client.download(url, {"Range": "bytes=0-0"}, io.BytesIO())
+        except HttpStatusError as error:
+            if error.status in _ABSENT:
+                return []
+            raise
+    return links_in(f'<a href="{html.escape(url)}">', url)
+
+
+def _saved_page(address: str, part: str | None, settings: Settings) -> Path:
+    """Return where the links are kept for a run with `--offline`."""
+    key = hashlib.sha256(f"{redact(address)} {part}".encode()).hexdigest()
+    return settings.cache.vendor_pages / f"{key[:16]}.html"
+
+
+def _on_mirror(url: str, makers_address: str, address: str) -> str:
     """Return a file's address on the mirror, with its login, if the mirror has the file.
 
     A caching proxy keeps the maker's own links, which name its host or a sibling of that.
     """
-    file, mirror, maker = urlsplit(url), urlsplit(address), urlsplit(vendor.address)
+    file, mirror, maker = urlsplit(url), urlsplit(address), urlsplit(makers_address)
     name, _, domain = maker.netloc.partition(".")
     is_makers = fnmatch(file.netloc, f"{name}*.{domain}") and file.path.startswith(f"{maker.path}/")
     if is_makers and mirror != maker:

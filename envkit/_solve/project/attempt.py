@@ -160,7 +160,7 @@ class Attempt:
     ) -> bool:
         """Add what the code imports and nothing has brought. Return whether there was any."""
         known = {pip_name(package.name) for package in packages}
-        known |= {choice.entry.key for choice in self._candidates}
+        known |= {choice.entry.key for choice in self._candidates if not choice.entry.is_constraint}
         missing = [addition.entry for addition in additions if known.isdisjoint(addition.providers)]
         self._candidates += map(pip_candidates, missing)
         return bool(missing)

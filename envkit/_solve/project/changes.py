@@ -29,8 +29,8 @@ def project_solution(
     assert spec.project
     lock, entries = relaxed.lock, [choice.entry for choice in relaxed.candidates]
     plan = replace(relaxed.plan, stack=_as_locked(relaxed.plan.stack, lock))
-    if spec.project.package:
-        lock = lock.updated_by(Lock(platform=lock.platform, pip=(spec.project.package,)))
+    if spec.project.packages:
+        lock = lock.updated_by(Lock(platform=lock.platform, pip=spec.project.packages))
     # The file's errors have been corrected in this environment, so they are only warnings.
     corrected = (
         replace(change, severity="warning") if change.severity == "error" else change

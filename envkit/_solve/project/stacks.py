@@ -99,7 +99,7 @@ def project_plan(
         try:
             choose_compilers(bundled_catalog(), stack, lambda: toolkits_on_machine(target.search))
         except NoCompilers as error:
-            leave_out_extensions(rewrite, error)
+            leave_out_extensions(rewrite, stack, error)
     result = replace(
         result,
         requested=[entry for entry in result.requested if entry.key not in named],

@@ -50,7 +50,8 @@ class Answers:
         self.ask = functools.cache(self._ask)
 
     def _ask(self, request: Request) -> list[PipPackage] | Unsolvable | SetupScriptError:
-        request = replace(request, vendor_builds=self._base.vendor_builds)
+        base = self._base
+        request = replace(request, vendor_builds=base.vendor_builds, wheel_stack=base.wheel_stack)
         try:
             return [*self._solver.solve(request).pip]
         except (Unsolvable, SetupScriptError) as error:

@@ -22,7 +22,7 @@ from envkit._inspect.extensions import (
     lacking_in_torch,
 )
 from envkit._inspect.frameworks import InstalledFramework
-from envkit._inspect.origins import with_origin
+from envkit._inspect.origins import editable_folder, with_origin
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._inspect.versions import toolkit_of
 from envkit._model.catalog import Catalog
@@ -44,8 +44,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
         assert torch
         if catalog.companion_named(package.name):
             continue  # which is to be replaced, and not compiled
-        origin = _origin(package)
-        binaries = extension_binaries(package, local_path(origin.url) if origin.editable else None)
+        binaries = extension_binaries(package, editable_folder(package.metadata))
         if fault := next(_faults(examination, torch, binaries), None) if binaries else None:
             source, obstacle = source_of(package), _why_no_compilers(catalog, examination)
             reason, evidence = f"{package} {fault[0]}", fault[1]
