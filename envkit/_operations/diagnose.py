@@ -6,11 +6,12 @@ Each function imports its own checks, since loading all of them would double a c
 import collections
 import contextlib
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envkit._base.findings import Finding
+from envkit._base.findings import Finding, has_errors
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.target import SearchPaths
@@ -65,10 +66,20 @@ def check(path: str, machine: Machine) -> "tuple[Project, Review]":
 
 def explain(log: io.BufferedReader, name: str) -> list[Finding]:
     """Name the causes of the errors in a log. `name` is what an error calls the log."""
-    from envkit._diagnose.explain import diagnose, reading
+    from envkit._diagnose.explain import diagnose, reading, tracebacks
 
     reading.require_log(log, name)
-    return diagnose.explain(reading.decoded(log))
+    end = collections.deque[str](maxlen=2)
+
+    def chunks() -> Iterator[str]:
+        for chunk in filter(None, reading.decoded(log)):
+            end.append(chunk)
+            yield chunk
+
+    if has_errors(findings := diagnose.explain(chunks())):
+        return findings
+    failure = tracebacks.last_failure("".join(reading.pages(end)))
+    return [*tracebacks.broken_package(failure), *findings]
 
 
 def end_of_log(log: io.BufferedReader, name: str) -> str:

@@ -6,7 +6,7 @@ import re
 import pytest
 from support.tools import ROOT
 
-from envkit._base.remedies import ProvideName
+from envkit._base.remedies import Load, ProvideName
 from envkit._diagnose.explain.diagnose import explain
 from envkit._diagnose.explain.tracebacks import last_failure, remedy_for
 from envkit._formats.project.python_file import names_used
@@ -84,3 +84,34 @@ def load(json):
 """
     used = {name for name in names_used(source) if name.count(".")}
     assert used == {"numpy.float", "PIL.Image", "PIL.Image.ANTIALIAS", "cv2.dnn.readNet"}
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (
+            "ImportError: /env/site-packages/ops/_C.cpython-310.so: undefined symbol: _ZN3foo",
+            Load("app", "ops/_C.cpython-310.so"),
+        ),
+        ("TypeError: 'type' object is not subscriptable", Load("app", "ops/types.py", "3.9")),
+        ("KeyError: 'HOME'", Load("app", "ops/types.py")),
+    ],
+)
+def test_the_file_that_stops_an_import(error, expected):
+    frames = (
+        IN_PACKAGE.format("app/__init__.py", "import ops"),
+        IN_PACKAGE.format("ops/types.py", "x"),
+    )
+    assert remedy_for(f"{START}{''.join(frames)}{error}\n").remedies[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "is_named"), [("site-packages/app/__init__.py", True), ("main.py", False)]
+)
+def test_explain_names_a_missing_name_unless_it_may_be_a_typing_error(user, file, is_named):
+    log = f'{START}  File "/env/{file}", line 1, in <module>\n    from web.urls import quote\n'
+    log += (
+        "ImportError: cannot import name 'quote' from 'web.urls' (/env/site-packages/web/urls.py)"
+    )
+    said = user.envkit("explain", stdin=log, status=int(is_named)).stdout
+    assert ("web.urls.quote" in said) == is_named

@@ -166,3 +166,11 @@ NOISE = st.sampled_from(
 def test_no_noise_hides_a_package(read, before, after):
     taken, said = read(fenced(f"pip install six {' '.join(before)} plots {' '.join(after)}"))
     assert "plots" in " ".join([*taken, *said.values()])
+
+
+@pytest.mark.parametrize("name", ["README.md", "Dockerfile"])
+def test_apts_packages_come_from_conda_forge_or_are_named(read, name):
+    command = "sudo apt-get -qq install -y ffmpeg libsndfile1 libobscure-dev && pip install six"
+    taken, said = read(fenced(command) if name == "README.md" else f"RUN {command}", name)
+    assert sorted(taken) == ["ffmpeg", "libsndfile", "six"]
+    assert "libobscure-dev" in str(said)

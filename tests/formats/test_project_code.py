@@ -159,3 +159,30 @@ def test_what_cannot_be_read_is_named(read, tmp_path):
     os.close(folder)
     [unreadable] = read({}).code.unreadable
     assert unreadable.name == "d" * 250
+
+
+def test_the_readmes_first_script_and_the_projects_commands_are_needed_to_start(read):
+    files = {
+        "README.md": "    python tools/train.py\n    torchrun --nproc_per_node 2 tools/plot.py",
+        "pyproject.toml": "[project]\nname = 'lab'\n[project.scripts]\nlab = 'lab.cli:main'",
+        "lab/cli.py": "import click",
+        "tools/train.py": "import hydra",
+        "tools/plot.py": "import seaborn",
+        "tools/old.py": "import cv2",
+    }
+    project = read(files)
+    assert needed_to_start(project) == {"click", "hydra"}
+    assert "plot.py" in {file.name for file in project.code.documented}
+
+
+@pytest.mark.parametrize(
+    ("script", "is_needed"),
+    [
+        ("import torch\nif torch.cuda.is_available():\n    import flash_attn", True),
+        ("def load(): return build(attn_implementation='flash_attention_2')", True),
+        ("if fast: build(attn_implementation='flash_attention_2')", False),
+        ("try:\n    import flash_attn\nexcept ImportError:\n    pass", False),
+    ],
+)
+def test_an_extension_that_the_code_needs_on_a_gpu(read, script, is_needed):
+    assert ("flash_attn" in needed_to_start(read({"train.py": script}))) == is_needed

@@ -325,3 +325,25 @@ def test_commands_yield_only_names_and_versions(tmp_path, name, words):
     for entry in project.entries:
         assert (entry.url, entry.channel) == ("", "")
         assert entry.name.replace("-", "").replace(".", "").isalnum()
+
+
+def subpackages(*requirements):
+    return {
+        f"{name}/{file}": text
+        for name, needs in zip(("engine", "vision"), requirements, strict=True)
+        for file, text in {
+            "setup.py": f"from setuptools import setup\nsetup(name={name!r}, install_requires={needs})",
+            f"{name}/__init__.py": "",
+        }.items()
+    }
+
+
+def test_packages_in_subfolders_are_all_taken_where_they_agree(read):
+    project = read(subpackages(["torch>=2"], ["torch<2.5", "engine", "six"]))
+    assert [package.name for package in project.packages] == ["engine", "vision"]
+    assert {entry.key for entry in project.entries} == {"torch", "six"}
+
+
+def test_packages_in_subfolders_that_disagree_are_left_to_the_user(read):
+    with pytest.raises(UsageError, match="vision"):
+        read(subpackages(["torch==1.13.1"], ["torch==2.4.1"]))

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from support.packages import Channel, Index
@@ -276,3 +277,28 @@ def test_a_terminal_asks_before_it_takes_the_nearest(user):
     os.close(ours), os.close(theirs)
     assert "Build with TensorFlow 2.5.3 instead? [y/N]" in said
     assert done.returncode == 1
+
+
+def test_an_editable_repository_is_a_checkout_that_a_teammate_gets_too(user, tmp_path):
+    files = {"pyproject.toml": BUILD_SYSTEM, "backend.py": BACKEND, "taming/model.py": "size = 1"}
+    origin = write_project(tmp_path / "origin", files)
+    identity = ("-c", "user.name=Lab", "-c", "user.email=lab@example.invalid")
+    for step in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        user.run("git", "-C", origin, *identity, *step)
+    listed = f"{TENSORFLOW}-e git+{origin.as_uri()}#egg=lab"
+    write_project(user.home / "app", {"requirements.txt": listed, "main.py": "import taming.model"})
+    script = "import taming.model as model; print(model.__file__, end='')"
+
+    assert user.envkit_json("create", "-f", "app", "-p", "env")["project"]["failed"] == []
+    file = Path(user.run(user.home / "env/bin/python", "-c", script).stdout)
+    assert file.is_relative_to(user.home / "env/share/envkit/src")
+    assert user.envkit_json("sync", "-f", "app", "-p", "env")["packages"] == []
+
+    user.envkit("export", "-p", "env", "-o", "shared")
+    user.envkit("create", "-f", "shared", "-p", "copy")
+    assert "/copy/share/" in user.run(user.home / "copy/bin/python", "-c", script).stdout
+    user.envkit("remove", "-y", "-p", "copy")
+
+    file.write_text("size = 2")
+    assert "share/envkit/src" in user.envkit("remove", "-y", "-p", "env", status=None).stderr
+    assert file.read_text() == "size = 2"

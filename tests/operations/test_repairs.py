@@ -196,3 +196,53 @@ def test_fix_repairs_from_a_log(installed):
 
 def test_a_modules_name_is_not_taken_for_its_package(installed):
     assert "opencv-python" in installed.refusal("install", "cv2", status=2)
+
+
+def test_syntax_that_fails_takes_the_nearest_release_that_imports(owner, create):
+    result = create(["reserved==1.0"], "import reserved", "--python=3.10")
+    assert (owner.versions["reserved"], codes(result)) == ("1.2", ["dependency-too-old"])
+
+
+def test_syntax_that_is_too_new_takes_a_newer_python(owner, create):
+    result = create(["modern"], "import modern", **{".python-version": "3.9"})
+    assert (owner.versions["python"][:4], codes(result)) == ("3.10", ["python-too-old"])
+
+
+def test_any_other_failure_of_an_import_takes_a_release_that_imports(owner):
+    owner.envkit("create", "tf2.9-gpu", "fragile")
+    assert owner.versions["fragile"] == "1.0"
+
+
+def test_a_log_of_an_import_that_works_here_changes_nothing(installed):
+    log = (
+        "Traceback (most recent call last):\n"
+        '  File "/x/site-packages/hub/__init__.py", line 1, in <module>\n    load()\nKeyError: 1\n'
+    )
+    assert installed.result("fix", "--log", "-", "-y", stdin=log)["changed"] is False
+
+
+def test_doctor_knows_of_a_failed_import_for_as_long_as_it_fails(owner, create):
+    create(["careless", "hub"], "from hub import cached", "--no-repair", status=1)
+
+    def failures():
+        found = owner.result("doctor", "--gpu=8.6", "--driver=535", status=None)["findings"]
+        return [
+            (finding["message"].split("`")[1], finding["severity"])
+            for finding in found
+            if finding["code"] == "import-failed"
+        ]
+
+    assert failures() == [("import careless", "error"), ("from hub import cached", "error")]
+    owner.change("uninstall", "careless")
+    assert failures() == [("from hub import cached", "error")]
+    owner.pip("install", "hub==2.1")
+    assert failures() == [("from hub import cached", "warning")]
+    owner.envkit("fix", "-y", status=None)
+    assert failures() == []
+
+
+def test_a_module_of_the_projects_that_nothing_has_compiled_is_not_passed_over(create):
+    files = {"align/__init__.py": "from .align.core import path", "align/core.pyx": ""}
+    result = create([], "import align", status=1, **files)
+    assert "core.pyx" in str(result["findings"])
+    create([], "import align", "--force", **files, **{"align/align/core.cpython-310.so": ""})

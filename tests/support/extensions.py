@@ -38,7 +38,7 @@ SETUP = """
 open(__import__("os").path.expanduser("~/scripts-run"), "a")
 from setuptools import setup
 from torch.utils.cpp_extension import CUDAExtension
-setup(name={name!r}, version="1.0", packages=[{module!r}], install_requires={requires},
+setup(name={name!r}, version={version!r}, packages=[{module!r}], install_requires={requires},
       ext_modules=[CUDAExtension("{module}._C", ["module.c"])])
 """
 # For a build in isolation, this runs a setup script as setuptools would.
@@ -50,10 +50,12 @@ class __legacy__:
 LOAD = "import ctypes, glob; ctypes.CDLL(*glob.glob(__path__[0] + '/_C*.so'))"
 
 
-def write_extension(folder, name="splat", requires="[]", code="int answer;", script=SETUP):
+def write_extension(
+    folder, name="splat", requires="[]", code="int answer;", script=SETUP, version="1.0"
+):
     module = name.replace("-", "_")
     files = {
-        "setup.py": script.format(name=name, module=module, requires=requires),
+        "setup.py": script.format(name=name, module=module, requires=requires, version=version),
         "module.c": code,
         f"{module}/__init__.py": LOAD,
     }
@@ -62,7 +64,7 @@ def write_extension(folder, name="splat", requires="[]", code="int answer;", scr
 
 def add_sdist(index, name, more=None, **options):
     (folder := index.root / name).mkdir(parents=True)
-    path = folder / f"{name.replace('-', '_')}-1.0.tar.gz"
+    path = folder / f"{name.replace('-', '_')}-{options.get('version', '1.0')}.tar.gz"
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(path, "w:gz") as archive:
         source = lay_out(write_extension(Path(scratch), name, **options), more or {})
         archive.add(source, path.name.removesuffix(".tar.gz"))

@@ -1,7 +1,7 @@
 """The remedies for the failure that ends a log, whether or not the data knows its cause.
 
-A name that is missing may be a typing error, so `explain` reports none of these by itself. A repair
-first looks for a release that has it.
+A name that the user's own code misses may be a typing error, so that is no finding. A repair first
+looks for a release that has it.
 """
 
 import ast
@@ -85,6 +85,24 @@ def remedy_for(failure: str, causes: list[Finding] | None = None) -> OneOf | Non
     loads = _loads_in(failure.rpartition(_START)[2])
     remedies = tuple(dict.fromkeys([*known, *names, *loads]))
     return OneOf(remedies) if remedies else None
+
+
+def broken_package(failure: str) -> list[Finding]:
+    """Report a package that fails as it is imported, for a cause that no user's code can have."""
+    traceback = failure.rpartition(_START)[2]
+    if not (load := next(_loads_in(traceback), None)):
+        return []
+    if needed := next((name for name in _names_in(traceback) if name.used_in), None):
+        cause = f"it needs {needed}, which is missing"
+    elif load.is_binary or load.python or "SyntaxError" in traceback:
+        cause = (
+            f"{load.path} is for another {'system or framework' if load.is_binary else 'Python'}"
+        )
+    else:
+        return []
+    fix = "`envkit fix --log FILE` looks for the releases that work together."
+    message = f"{load.module} cannot be imported, as {cause}."
+    return [Finding(code="import-failed", message=message, fix=fix)]
 
 
 def _frames_of(traceback: str) -> list[_Frame]:

@@ -1,0 +1,42 @@
+"""Repairs of real packages, from this machine's index, with nothing about them in the data."""
+
+import pytest
+from support.changes import Owner
+from support.projects import write_project
+from support.user import User
+
+from envkit._base.files import RECIPES
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def owner(tmp_path):
+    user = User(tmp_path / "home", tmp_path / "cache")
+    return Owner(user, user.home / "env")
+
+
+def test_a_name_that_is_in_no_table(owner):
+    assert not any("url_quote" in path.read_text() for path in RECIPES.glob("*.yaml"))
+    result = owner.result("create", "-n", "web", "--python=3.11", "flask==2.0.3")
+    assert [repair["code"] for repair in result["repairs"]] == ["dependency-too-new"]
+    assert owner.versions["werkzeug"].startswith("2.3.")
+
+
+def test_setup_scripts_that_todays_tools_refuse(owner):
+    """demjson needs 2to3, and PyYAML 5.4 does not compile with Cython 3."""
+    files = {"requirements.txt": "demjson==2.2.4\npyyaml==5.4.1", "main.py": "import demjson, yaml"}
+    folder = write_project(owner.user.home / "project", files)
+    result = owner.result("create", "-f", folder, "--python=3.10")
+    assert (result["lost_pins"], result["project"]["failed"]) == ([], [])
+
+
+def test_a_project_gets_the_pytorch_that_its_dependency_needs(owner):
+    files = {
+        "requirements.txt": "torch\ntorchvision\npytorchvideo==0.1.5",
+        "main.py": "import pytorchvideo.transforms",
+    }
+    folder = write_project(owner.user.home / "project", files)
+    result = owner.result("create", "-f", folder, "--as-of=2024-03-01", "--gpu=8.6")
+    assert "framework-too-new" in [repair["code"] for repair in result["repairs"]]
+    assert owner.versions["torch"].startswith("2.1.")
