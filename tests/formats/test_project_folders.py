@@ -163,7 +163,7 @@ def test_each_kind_of_file_however_it_was_saved(read, tmp_path, monkeypatch, fil
 def test_a_dockerfile_or_a_readme_only_suggests_its_python_and_cuda(read):
     project = read({"Dockerfile": DOCKERFILE, "README.md": README})
     assert (project.suggested_python, project.suggested_cuda) == (Version("3.10"), Version("12.1"))
-    assert {setting.kind for setting in project.settings} == {"needless", "unusable"}
+    assert {setting.kind for setting in project.settings} == {"needless", "system", "unusable"}
 
 
 @pytest.mark.parametrize(
@@ -332,7 +332,8 @@ def subpackages(*requirements):
         f"{name}/{file}": text
         for name, needs in zip(("engine", "vision"), requirements, strict=True)
         for file, text in {
-            "setup.py": f"from setuptools import setup\nsetup(name={name!r}, install_requires={needs})",
+            "setup.py": f"from setuptools import setup\n"
+            f"setup(name={name!r}, install_requires={needs})",
             f"{name}/__init__.py": "",
         }.items()
     }

@@ -41,7 +41,8 @@ def server(miniatures, tmp_path_factory):
     root = tmp_path_factory.mktemp("prebuilt") / "mirror"
     publish_compilers(miniatures, root)
     index = Index(root / "simple")
-    add_sdist(index, "flash-attn", version="2.8.3")
+    for version in ("2.6.3", "2.7.4.post1", "2.8.3"):
+        add_sdist(index, "flash-attn", version=version)
     script = (
         "import os\nassert 'CUDA=on -DCMAKE_CUDA_ARCHITECTURES=86' in os.environ['CMAKE_ARGS']\n"
     )
@@ -84,7 +85,7 @@ def versions(result):
 
 
 def compiles(result):
-    return [extension["name"] for extension in result["extensions"]], result["stack"]["nvcc"]
+    return [extension["name"] for extension in result["extensions"]], result["stack"].get("nvcc")
 
 
 def test_the_wheels_take_the_place_of_the_builds_and_are_locked_by_hash(owner, create, server):
@@ -96,7 +97,7 @@ def test_the_wheels_take_the_place_of_the_builds_and_are_locked_by_hash(owner, c
 
     owner.envkit("export", "-o", "shared")
     [wheel] = (server.root / "makers" / FLASH).glob("v2.8.3/*torch2.4*")
-    locked = "".join(path.read_text() for path in (owner.user.home / "shared").glob("*.txt"))
+    locked = "".join(path.read_text() for path in (owner.user.home / "shared").glob("pip-*.lock"))
     assert hashlib.sha256(wheel.read_bytes()).hexdigest() in locked
 
 
@@ -105,15 +106,16 @@ def test_a_wheel_stays_until_a_limit_or_the_framework_changes(owner, create):
     assert "flash-attn" not in owner.change("install", "wants-scatter")
     owner.change("uninstall", "wants-scatter")
     assert owner.change("install", "flash-attn<2.7", "--dry-run")["flash-attn"][1].startswith("2.6")
-    assert "cu118torch2.0" in owner.change("update", "torch2.0-gpu")["flash-attn"][1]
+    owner.change("update", "torch2.0-gpu")
+    assert "2.6.3%2Bcu118torch2.0" in owner.pins
 
 
 def test_a_project_needs_no_compilers_and_syncs_to_the_same(owner, create):
     files = {"requirements.txt": "torch==2.0.1\nflash-attn", "main.py": "import flash_attn"}
     result = create("-f", write_project(owner.user.home / "project", files))
     assert compiles(result) == ([], None)
-    assert versions(result)["flash-attn"].startswith("2.6.3+cu118")
-    assert owner.change("sync", "-f", "project") == {}
+    assert "2.6.3%2Bcu118torch2.0" in owner.pins
+    assert owner.change("sync", "-f", "project", "--python=3.10") == {}
     assert versions(create("-f", "project", "--offline", "--dry-run")) == versions(result)
 
 
@@ -124,7 +126,10 @@ def test_a_wheel_that_does_not_load_gives_way_to_another(owner, create):
 
 
 def test_a_pinned_wheel_that_does_not_load_gives_way_to_a_build(owner, create):
-    files = {"requirements.txt": "torch==2.5.1\nflash-attn==2.8.3", "main.py": "import flash_attn"}
+    files = {
+        "requirements.txt": "torch==2.5.1\nflash-attn==2.8.3",
+        "main.py": "import torch, flash_attn",
+    }
     result = create("-f", write_project(owner.user.home / "project", files))
     assert (compiles(result)[0], result["lost_pins"]) == (["flash-attn"], [])
     assert result["project"]["failed"] == []

@@ -280,12 +280,15 @@ def test_a_terminal_asks_before_it_takes_the_nearest(user):
 
 
 def test_an_editable_repository_is_a_checkout_that_a_teammate_gets_too(user, tmp_path):
-    files = {"pyproject.toml": BUILD_SYSTEM, "backend.py": BACKEND, "taming/model.py": "size = 1"}
+    files = {"pyproject.toml": BUILD_SYSTEM, "backend.py": BACKEND, "NAME": "lab 1"}
+    files["taming/model.py"] = "size = 1"
     origin = write_project(tmp_path / "origin", files)
     identity = ("-c", "user.name=Lab", "-c", "user.email=lab@example.invalid")
     for step in (["init"], ["add", "."], ["commit", "-m", "Start"]):
         user.run("git", "-C", origin, *identity, *step)
-    listed = f"{TENSORFLOW}-e git+{origin.as_uri()}#egg=lab"
+    address = "https://example.invalid/lab"
+    user.run("git", "config", "--global", f"url.{origin}.insteadOf", address)
+    listed = f"{TENSORFLOW}-e git+{address}#egg=lab"
     write_project(user.home / "app", {"requirements.txt": listed, "main.py": "import taming.model"})
     script = "import taming.model as model; print(model.__file__, end='')"
 

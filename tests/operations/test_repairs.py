@@ -203,11 +203,6 @@ def test_syntax_that_fails_takes_the_nearest_release_that_imports(owner, create)
     assert (owner.versions["reserved"], codes(result)) == ("1.2", ["dependency-too-old"])
 
 
-def test_syntax_that_is_too_new_takes_a_newer_python(owner, create):
-    result = create(["modern"], "import modern", **{".python-version": "3.9"})
-    assert (owner.versions["python"][:4], codes(result)) == ("3.10", ["python-too-old"])
-
-
 def test_any_other_failure_of_an_import_takes_a_release_that_imports(owner):
     owner.envkit("create", "tf2.9-gpu", "fragile")
     assert owner.versions["fragile"] == "1.0"

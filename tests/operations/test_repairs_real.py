@@ -2,6 +2,7 @@
 
 import pytest
 from support.changes import Owner
+from support.packages import Index
 from support.projects import write_project
 from support.user import User
 
@@ -18,7 +19,7 @@ def owner(tmp_path):
 
 def test_a_name_that_is_in_no_table(owner):
     assert not any("url_quote" in path.read_text() for path in RECIPES.glob("*.yaml"))
-    result = owner.result("create", "-n", "web", "--python=3.11", "flask==2.0.3")
+    result = owner.result("create", "--python=3.11", "flask==2.0.3")
     assert [repair["code"] for repair in result["repairs"]] == ["dependency-too-new"]
     assert owner.versions["werkzeug"].startswith("2.3.")
 
@@ -40,3 +41,13 @@ def test_a_project_gets_the_pytorch_that_its_dependency_needs(owner):
     result = owner.result("create", "-f", folder, "--as-of=2024-03-01", "--gpu=8.6")
     assert "framework-too-new" in [repair["code"] for repair in result["repairs"]]
     assert owner.versions["torch"].startswith("2.1.")
+
+
+def test_syntax_that_is_too_new_takes_a_newer_python(owner, tmp_path):
+    wheel = Index(tmp_path).add("modern-lab", "1", {"modern_lab.py": b"match 1:\n    case _: pass"})
+    owner.user.env["PIP_FIND_LINKS"] = str(wheel.parent)
+    files = {"requirements.txt": "modern-lab", "main.py": "import modern_lab"}
+    folder = write_project(owner.user.home / "project", files | {".python-version": "3.9"})
+    result = owner.result("create", "-f", folder)
+    assert [repair["code"] for repair in result["repairs"]] == ["python-too-old"]
+    assert owner.versions["python"].startswith("3.10.")

@@ -17,7 +17,7 @@ from envkit._model.packages import Extras
 from envkit._model.releases import stem_of
 from envkit._model.spec import Choice, Spec
 from envkit._model.stack import StackRequest
-from envkit._plan.arguments import parse_additions
+from envkit._plan.arguments import companions_among, parse_additions
 from envkit._plan.packages import make_plan
 from envkit._plan.project.review import review
 from envkit._plan.select import candidate_stacks, select_stack
@@ -41,7 +41,7 @@ def plan_for(recipe, *packages, gpu="8.6", **options):
     machine = Machine(platform="linux-64", gpus=(Gpu(Version(gpu)),))
     main = CATALOG.candidates(recipe, machine.platform)[0].release.framework
     added = parse_additions(CATALOG, packages, main, machine.platform)
-    request = StackRequest(companions=added.companions, **options)
+    request = StackRequest(companions=companions_among(CATALOG, added.extras), **options)
     stack = select_stack(CATALOG, recipe, machine, request, added.frameworks)
     assert not stack.problems
     return make_plan(stack, added.extras)

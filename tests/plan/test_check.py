@@ -166,10 +166,6 @@ def test_what_becomes_of_other_pins(check, lines, gpu, codes, left):
         ("six @ file:///C:/w/six-1.15.0-py2.py3-none-any.whl", ["six==1.15.0"]),
         ("mylib @ file:///home/nobody/mylib", []),
         ("-e ../gone", []),
-        (
-            "-e git+git@example.invalid:a/b.git@v1#egg=B",
-            ["b @ git+ssh://git@example.invalid/a/b.git@v1"],
-        ),
         ("git+https://${TOKEN}@example.invalid/a.git", []),
         ("https://example.invalid/lxml-4.5.0-cp37-cp37m-win_amd64.whl", ["lxml==4.5.0"]),
         ("sklearn==0.0", ["scikit-learn"]),
@@ -182,6 +178,11 @@ def test_each_change_to_a_pip_line_is_reported(check, line, left):
     result = check(f"tensorflow==2.9.3 / {line}")
     assert kept(result) == left
     assert any("line 2: " in each.evidence for each in result.findings)
+
+
+def test_an_editable_repository_stays_editable(check):
+    result = check("tensorflow==2.9.3 / -e git+git@example.invalid:a/b.git@v1#egg=B")
+    assert kept(result) == ["-e git+ssh://git@example.invalid/a/b.git@v1"]
 
 
 def test_systems_are_foreign_only_to_the_target(check):

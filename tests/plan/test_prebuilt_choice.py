@@ -68,7 +68,8 @@ def test_a_recipe_with_no_version_says_why_it_is_not_the_newest():
     ("package", "torch", "cuda", "path"),
     [
         ("mmcv", "2.1.2", "12.1", "cu121/torch2.1.0/index.html"),
-        ("pytorch3d", "1.11.0", "11.3", "pytorch3d/packaging/wheels/py38_cu113_pyt1110/download.html"),
+        ("pytorch3d", "1.11.0", "11.3",
+            "pytorch3d/packaging/wheels/py38_cu113_pyt1110/download.html"),
         ("kaolin", "2.5.1", "12.4", "torch-2.5.1_cu124.html"),
         ("mamba-ssm", "2.7.1", "12.6", "state-spaces/mamba/releases/download/v2.2.5/"
             "mamba_ssm-2.2.5+cu12torch2.7cxx11abiTRUE-cp38-cp38-linux_x86_64.whl"),

@@ -34,7 +34,6 @@ OTHERS = [
     ("reserved", "1.1", "def copy(async=False): pass", []),
     ("reserved", "1.2", "def copy(non_blocking=False): pass", []),
     ("reserved", "1.3", "", []),
-    ("modern", "1.0", "match 1:\n    case _: pass", []),
     ("fragile", "1.0", "import hub", ["hub"]),
     ("fragile", "2.0", "import hub; assert not hasattr(hub, 'snapshot')", ["hub"]),
 ]

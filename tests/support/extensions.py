@@ -63,14 +63,15 @@ def write_extension(
 
 
 def add_sdist(index, name, more=None, **options):
-    (folder := index.root / name).mkdir(parents=True)
+    (folder := index.root / name).mkdir(parents=True, exist_ok=True)
     path = folder / f"{name.replace('-', '_')}-{options.get('version', '1.0')}.tar.gz"
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(path, "w:gz") as archive:
         source = lay_out(write_extension(Path(scratch), name, **options), more or {})
         archive.add(source, path.name.removesuffix(".tar.gz"))
     link = f"{path.name}#sha256={hashlib.sha256(path.read_bytes()).hexdigest()}"
     dated = 'data-upload-time="2020-01-01T00:00:00Z"'
-    (folder / "index.html").write_text(f'<a href="{link}" {dated}>{path.name}</a>')
+    with (folder / "index.html").open("a") as page:
+        page.write(f'<a href="{link}" {dated}>{path.name}</a>')
 
 
 def _torch_files(version, cuda):

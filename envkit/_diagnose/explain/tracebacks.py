@@ -95,9 +95,8 @@ def broken_package(failure: str) -> list[Finding]:
     if needed := next((name for name in _names_in(traceback) if name.used_in), None):
         cause = f"it needs {needed}, which is missing"
     elif load.is_binary or load.python or "SyntaxError" in traceback:
-        cause = (
-            f"{load.path} is for another {'system or framework' if load.is_binary else 'Python'}"
-        )
+        other = "system or framework" if load.is_binary else "Python"
+        cause = f"{load.path} is for another {other}"
     else:
         return []
     fix = "`envkit fix --log FILE` looks for the releases that work together."

@@ -84,7 +84,8 @@ class _Loop:
             may_move_framework=bool(project and not (self.spec.recipe or outcome.is_whole)),
         )
         for need, finding in faults.items():
-            self.solver.progress.say(f"{finding.message} Looking for a repair...")
+            if need not in self._options:
+                self.solver.progress.say(f"{finding.message} Looking for a repair...")
             for option in self._untried(need, options):
                 message = " ".join(repair.message for repair in option)
                 try:

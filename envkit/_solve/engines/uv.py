@@ -31,10 +31,11 @@ from envkit._formats.environment_file import requirements_txt
 from envkit._formats.origin import record_pinned_hashes
 from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import WITH_PKG_RESOURCES
-from envkit._model.packages import PipPackage
+from envkit._model.packages import PipPackage, name_of
 from envkit._model.platforms import host_platform, platforms
-from envkit._solve.engines import build_gate, build_tools
+from envkit._solve.engines import build_gate
 from envkit._solve.engines.build_gate import BuildGate, Withheld
+from envkit._solve.engines.build_tools import LEARNT
 from envkit._solve.engines.engine import failure, unsolvable
 from envkit._solve.engines.linked_files import record_rows, share_wheels
 from envkit._solve.engines.resume import ResumedWheels
@@ -260,8 +261,16 @@ class Uv:
             # After a failure to write, a second run would take half a package for a whole one.
             if result is None or (result.status and "Failed to install" not in result.stderr):
                 result = attempt()
-            if result.status:
+            # uv limits the tools of all builds or of none, so an old source may have to go alone.
+            unbuilt = name_of(LEARNT.unbuilt_in(result.stderr) or "") if result.status else ""
+            is_divided = unbuilt in sizes and len(packages) > 1
+            if result.status and not is_divided:
                 raise failure(f"install {what}", result)
+        if is_divided:
+            for goes_alone in (True, False):
+                part = [package for package in packages if (package.name == unbuilt) == goes_alone]
+                self.install(part, prefix, progress, into)
+            return
         resumed.restore_origins(packages, into or prefix)
         record_pinned_hashes(packages, into or prefix)
         share_wheels(into or prefix, self._settings.cache)
@@ -293,16 +302,15 @@ class Uv:
         seconds: float | None = None,
     ) -> processes.ProcessResult:
         """Run uv, and again with older tools for as long as that may help a source to build."""
-        first = result = self._run_once(arguments, files, on_line, seconds)
-        if result.status and "No module named 'pkg_resources'" in result.stderr:
-            # This holds for every build, since uv cannot always name the source that failed.
-            arguments = [*arguments[:2], "--build-constraints=setuptools.txt", *arguments[2:]]
-            files = {**files, "setuptools.txt": WITH_PKG_RESOURCES}
-            first = result = self._run_once(arguments, files, on_line, seconds)
-        while result.status and build_tools.LEARNT.adapt_to(result.stderr):
-            result = self._run_once(arguments, files, on_line, seconds)
-        # Where old tools did not help, the error to show is the one with today's.
-        return first if result.status and build_tools.LEARNT.gave_up(first.stderr) else result
+
+        def attempt(limits: Sequence[str]) -> processes.ProcessResult:
+            if not limits:
+                return self._run_once(arguments, files, on_line, seconds)
+            limited = [*arguments[:2], "--build-constraints=tools.txt", *arguments[2:]]
+            more = {"tools.txt": "\n".join(limits)}
+            return self._run_once(limited, {**files, **more}, on_line, seconds)
+
+        return LEARNT.run(attempt)
 
     def _run_once(
         self,
@@ -312,7 +320,7 @@ class Uv:
         seconds: float | None,
     ) -> processes.ProcessResult:
         """Run uv in a scratch folder that holds only `files`, so that no project configures it."""
-        if configuration := files.get(_CONFIGURATION, "") + build_tools.LEARNT.to_toml():
+        if configuration := files.get(_CONFIGURATION, "") + LEARNT.to_toml():
             arguments = [*arguments[:2], f"--config-file={_CONFIGURATION}", *arguments[2:]]
             files = {**files, _CONFIGURATION: configuration}
         with tempfile.TemporaryDirectory() as folder:

@@ -74,7 +74,7 @@ class _Search:
         """Stop at the first that keeps every pin. Those that lack a wheel wait until last."""
         postponed = []
         for review, plan in plans:
-            releases = " and ".join(map(str, plan.stack.releases))
+            releases = " and ".join(map(str, plan.stack.releases)) or "the packages"
             self.solver.progress.say(f"Trying {releases} on Python {plan.stack.python}...")
             if self._attempt(review, plan).suits_its_python():
                 self.consider(review, plan)
