@@ -79,6 +79,14 @@ class Load:
 
 
 @dataclass(frozen=True)
+class NewerPython:
+    """The project's own code needs at least this Python."""
+
+    version: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class OneOf:
     """A failure has several possible causes, each with a remedy. The likeliest is first."""
 
@@ -94,6 +102,7 @@ Remedy = (
     | HideUserSite
     | ProvideName
     | Load
+    | NewerPython
     | OneOf
 )
 

@@ -12,12 +12,12 @@ from typing import Any
 _MOST_ITEMS = 10_000
 
 
-def parse_python(text: str) -> ast.Module | None:
+def parse_python(text: str, grammar: tuple[int, int] | None = None) -> ast.Module | None:
     """Return a text's syntax tree, or None if this Python cannot parse it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of old escapes in strings
-            return ast.parse(text)
+            return ast.parse(text, feature_version=grammar)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -9,6 +9,7 @@ from support.projects import write_project
 from envkit._base.errors import UsageError
 from envkit._formats.project.python_file import read_python
 from envkit._formats.project.read import read_project
+from envkit._formats.project.syntax import oldest_python
 
 TABLE = "# a table of embedded data\n" * 20_000
 
@@ -186,3 +187,19 @@ def test_the_readmes_first_script_and_the_projects_commands_are_needed_to_start(
 )
 def test_an_extension_that_the_code_needs_on_a_gpu(read, script, is_needed):
     assert ("flash_attn" in needed_to_start(read({"train.py": script}))) == is_needed
+
+
+@pytest.mark.parametrize(
+    ("text", "oldest"),
+    [
+        ("print('a')", "3.5"),
+        ("if (size := 1): pass", "3.8"),
+        ("def load(sizes: list[int]): pass", "3.9"),
+        ("class Layer:\n    def run(self, scale: float | None = None): pass", "3.10"),
+        ("from __future__ import annotations\ndef run(scale: float | None): pass", "3.7"),
+        ("def run():\n    flags = 1 | 2", "3.5"),
+        ("print 'a'", None),
+    ],
+)
+def test_the_oldest_python_that_can_import_a_file(text, oldest):
+    assert str(oldest_python(text)) == str(oldest)

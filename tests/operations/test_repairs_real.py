@@ -43,10 +43,11 @@ def test_a_project_gets_the_pytorch_that_its_dependency_needs(owner):
     assert owner.versions["torch"].startswith("2.1.")
 
 
-def test_syntax_that_is_too_new_takes_a_newer_python(owner, tmp_path):
+@pytest.mark.parametrize("script", ["import modern_lab", "size: int | None = None"])
+def test_syntax_that_is_too_new_takes_a_newer_python(owner, tmp_path, script):
     wheel = Index(tmp_path).add("modern-lab", "1", {"modern_lab.py": b"match 1:\n    case _: pass"})
     owner.user.env["PIP_FIND_LINKS"] = str(wheel.parent)
-    files = {"requirements.txt": "modern-lab", "main.py": "import modern_lab"}
+    files = {"requirements.txt": "modern-lab" if "import" in script else "six", "main.py": script}
     folder = write_project(owner.user.home / "project", files | {".python-version": "3.9"})
     result = owner.result("create", "-f", folder)
     assert [repair["code"] for repair in result["repairs"]] == ["python-too-old"]

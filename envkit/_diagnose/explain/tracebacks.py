@@ -4,11 +4,7 @@ A name that the user's own code misses may be a typing error, so that is no find
 looks for a release that has it.
 """
 
-import ast
-import contextlib
 import re
-import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +14,7 @@ from envkit._base.remedies import Load, OneOf, ProvideName
 from envkit._base.text import text_or_empty
 from envkit._diagnose.explain.diagnose import explain
 from envkit._formats.project.python_file import names_used
+from envkit._formats.project.syntax import oldest_python
 from envkit._model.modules import known_modules
 
 _START = "Traceback (most recent call last)"
@@ -136,13 +133,11 @@ def _python_for(traceback: str, frame: _Frame) -> str | None:
     """Return the nearest Python that takes the code on which this one has failed."""
     if "SyntaxError" not in traceback:
         return next((python for text, python in _NEEDS_PYTHON.items() if text in traceback), None)
+    if re.search(r"\basync *=|\.async\b", frame.code):  # it became a keyword in 3.7
+        return "3.6"
     source = text_or_empty(Path(frame.file))
-    for minor in range(6, sys.version_info.minor + 1) if source else ():
-        with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(source, feature_version=(3, minor))
-            return f"3.{minor}"
-    return "3.6" if re.search(r"\basync\b", frame.code) else None  # it became a keyword in 3.7
+    oldest = oldest_python(source) if source else None
+    return str(oldest) if oldest else None
 
 
 def _names_in(traceback: str) -> Iterator[ProvideName]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
-from envkit._base.remedies import Load, OneOf, ProvideName, Remedy, Repair, Require
+from envkit._base.remedies import Load, NewerPython, OneOf, ProvideName, Remedy, Repair, Require
 from envkit._base.text import text_or_empty
 from envkit._inspect.environment import InstalledPackage
 from envkit._model.catalog import bundled_catalog
@@ -67,6 +67,8 @@ class Options:
                 )
             case ProvideName():
                 yield from self._for_name(remedy)
+            case NewerPython(version, reason):
+                yield (take_python(Version(version), reason, is_older=False),)
             case Load():
                 yield from ways_to_load(remedy, self.releases, self.spec)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envkit._base.findings import Finding
-from envkit._base.remedies import Backdate, OneOf
+from envkit._base.remedies import Backdate, Load, OneOf
 from envkit._inspect.environment import inspect
 from envkit._inspect.failed_imports import FailedImport
 from envkit._inspect.machine import detect_machine
@@ -177,7 +177,12 @@ def _excused(package: str, failure: Failure, lacking: str) -> Finding:
 def remedy_of(failure: Failure, causes: list[Finding] | None = None) -> OneOf | None:
     from envkit._diagnose.explain.tracebacks import remedy_for  # slow to import
 
-    return remedy_for(failure.traceback or failure.log, causes)
+    remedy = remedy_for(failure.traceback or failure.log, causes)
+    if not (remedy and lacking_here(failure.error, "")):
+        return remedy
+    # No other release would bring a driver or a display.
+    others = tuple(inner for inner in remedy.remedies if not isinstance(inner, Load))
+    return OneOf(others) if others else None
 
 
 def causes_in(log: str, releases: Sequence[Release]) -> list[Finding]:

@@ -10,10 +10,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from envkit._base.findings import Finding
 from envkit._base.progress import some_of
+from envkit._base.remedies import NewerPython
 from envkit._base.text import text_or_empty
 from envkit._formats.project.python_file import names_used
+from envkit._formats.project.syntax import oldest_python
 from envkit._inspect.failed_imports import FailedImport
 from envkit._model.modules import known_modules
 from envkit._model.project import Import, Location, ProjectCode
@@ -45,7 +49,7 @@ def check_project_imports(
         if failure := failures[statement.module, statement.name]:
             lead = f"importing {failure.module} failed: " if failure.has_crashed else ""
             failing.setdefault(lead + failure.error, (failure, []))[1].append(statement)
-    findings, errors = [*_uncompiled(code)], []
+    findings, errors = [*_uncompiled(code), *_too_new_for(solution.stack.python, code)], []
     for error, (failure, places) in failing.items():
         places.sort(key=lambda statement: _importance(statement, code))
         findings.append(finding := _finding(error, failure, places, code))
@@ -100,6 +104,20 @@ def _uncompiled(code: ProjectCode) -> Iterator[Finding]:
                 fix=f"Follow its README. In the environment and in {folder}, that is usually: "
                 "python setup.py build_ext --inplace",
             )
+
+
+def _too_new_for(python: Version, code: ProjectCode) -> Iterator[Finding]:
+    """Report the file with the newest syntax, if the project cannot start without it."""
+    needs = ((oldest_python(text_or_empty(file)), file) for file in sorted(code.central))
+    later = [(needed, file) for needed, file in needs if needed and needed > python]
+    for needed, file in sorted(later, reverse=True)[:1]:
+        yield Finding(
+            code="import-failed",
+            message=f"The project's {file.name} needs Python {needed}, and this is {python}.",
+            evidence=str(file),
+            fix=f"Create the environment again with `--python {needed}` and `--force`.",
+            remedy=NewerPython(str(needed), f"the project's {file.name} is written for it"),
+        )
 
 
 def _importance(statement: Import, code: ProjectCode) -> tuple[bool, ...]:
