@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,11 +119,23 @@ def started(
         try:
             yield Child(process, stdout, on_line)
         finally:
-            if as_job and sys.platform != "win32":
-                with contextlib.suppress(OSError):  # they have all ended
-                    os.killpg(process.pid, signal.SIGKILL)
+            if as_job:
+                _end_group(process)
             process.kill()
             process.wait()
+
+
+def _end_group(process: "subprocess.Popen[str]") -> None:
+    """Ask first, since ninja gives each compiler a group of its own, which only it can end."""
+    if sys.platform == "win32":
+        return
+    with contextlib.suppress(OSError):  # they have all ended
+        os.killpg(process.pid, signal.SIGTERM)
+        for _ in range(20):
+            process.poll()
+            os.killpg(process.pid, 0)
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 def run(

@@ -36,7 +36,7 @@ def codes(result):
 
 
 def test_a_removed_name_takes_the_last_release_that_has_it(owner, create):
-    result = create(["hub"], "from hub import cached")
+    result = create(["hub"], "from hub import cached, listed")
     assert (owner.versions["hub"], codes(result)) == ("2.1", ["dependency-too-new"])
     assert "hub.cached" in result["repairs"][0]["message"]
     assert result["project"]["failed"] == []

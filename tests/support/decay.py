@@ -8,7 +8,7 @@ from support.packages import Channel, Index
 HUB = {
     "1.0": "def fetch(url): pass",
     "2.0": "def fetch(url, token=None): pass\ndef cached(): pass",
-    "2.1": "def fetch(url, token=None): pass\ndef cached(): pass",
+    "2.1": "def fetch(url, token=None): pass\ndef cached(): pass\ndef listed(): pass",
     "3.0": "def fetch(url, *, token=None): pass",
     "4.0": "def fetch(url): pass\ndef snapshot(): pass",
     "5.0": "def fetch(url): pass\ndef snapshot(): pass",

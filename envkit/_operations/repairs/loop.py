@@ -83,10 +83,14 @@ class _Loop:
             project.root if project else None,
             may_move_framework=bool(project and not (self.spec.recipe or outcome.is_whole)),
         )
+        taken: list[Option] = []  # in this round, where one repair often cures many failures
         for need, finding in faults.items():
             if need not in self._options:
                 self.solver.progress.say(f"{finding.message} Looking for a repair...")
             for option in self._untried(need, options):
+                if same := next((new for new in taken if _asks_the_same(new, option)), None):
+                    made = {**made, need: same}
+                    break
                 message = " ".join(repair.message for repair in option)
                 try:
                     planned = self._planned({**made, need: option})
@@ -100,6 +104,7 @@ class _Loop:
                 self.solver.progress.say(f"Repair: {message}")
                 self._tried += (repair.message for repair in option)
                 change, made = planned, {**made, need: option}
+                taken.append(option)
                 break
         return change, made
 
@@ -112,7 +117,8 @@ class _Loop:
             self._tried.append(f"The index could not be searched. {error.message}")
 
     def _planned(self, made: _Made) -> Change:
-        spec = with_repairs(self.spec, (repair for option in made.values() for repair in option))
+        repairs = (repair for option in made.values() for repair in option)
+        spec = with_repairs(self.spec, dict.fromkeys(repairs))
         current = read_current(self.first.change.prefix, self.target.machine)
         return plan_change(spec, None, current, self.target, "create", self.solver)
 
@@ -153,6 +159,10 @@ def _faults(outcome: Outcome) -> dict[Remedy, Finding]:
         for finding in failures
         if finding.remedy and (outcome.is_whole or finding.severity == "error")
     }
+
+
+def _asks_the_same(first: Option, second: Option) -> bool:
+    return [repair.requirement for repair in first] == [repair.requirement for repair in second]
 
 
 def _errors(outcome: Outcome) -> int:

@@ -26,6 +26,7 @@ from envkit._operations.verify.imports import Failure, lacking_here, remedy_of, 
 from envkit._operations.verify.result import ProjectImports
 
 _PLACES_SHOWN = 5
+_REGISTERED_AT_RUN_TIME = ("torch.ops.", "torch.classes.")
 
 
 def check_project_imports(
@@ -86,7 +87,8 @@ def _uses(code: ProjectCode) -> Iterator[Import]:
             is_certain = top not in sys.stdlib_module_names or known_modules().standard_removal_of(
                 name
             )
-            if rest and top in tops and is_certain and name not in imported:
+            is_new = name not in imported and not name.startswith(_REGISTERED_AT_RUN_TIME)
+            if rest and top in tops and is_certain and is_new:
                 yield Import(module=top, name=rest, place=Location(file, line), is_use=True)
 
 
