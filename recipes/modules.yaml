@@ -190,10 +190,10 @@ namesakes: [accelerate, addict, aiofiles, aiohttp, albumentations, anthropic, ap
   submitit, supervision, sympy, tabulate, tenacity, tensorboard, tensorflow, tensorflow-addons,
   tensorflow-datasets, tensorflow-hub, tensorflow-probability, tensorflow-text, termcolor,
   terminaltables, texttable, thop, tifffile, tiktoken, timm, tokenizers, toml, tomli, torch,
-  torch-cluster, torch-geometric, torch-scatter, torch-sparse, torchaudio, torchdiffeq, torchinfo,
-  torchmetrics, torchsde, torchsummary, torchtext, torchvision, tqdm, transformers, trimesh, trl,
-  typeguard, typer, typing-extensions, tyro, ujson, ultralytics, unidecode, uvicorn, versioneer,
-  vllm, wandb, webdataset, websockets, wheel, xformers, xgboost, xxhash, yacs]
+  torch-cluster, torch-geometric, torch-scatter, torch-sparse, torchaudio, torchdata, torchdiffeq,
+  torchinfo, torchmetrics, torchsde, torchsummary, torchtext, torchvision, tqdm, transformers,
+  trimesh, trl, typeguard, typer, typing-extensions, tyro, ujson, ultralytics, unidecode, uvicorn,
+  versioneer, vllm, wandb, webdataset, websockets, wheel, xformers, xgboost, xxhash, yacs]
 
 distributions:
   absl: [absl-py]

@@ -201,8 +201,8 @@ class PipPackage:
     editable: bool = False  # then `url` is a folder's, or a Git repository's
     hashes: tuple[str, ...] = ()
     pinned_hashes: tuple[str, ...] = ()  # a project's, of which the installed file must have one
-    # The address of the file to install, where an installer might take one that is not pinned.
-    pinned_file: str | None = None
+    # The address and hash of the file to install, where an installer might take an unpinned one.
+    pinned_file: tuple[str, str] | None = None
     size: int = 0
     # What the index said when it was resolved.
     uploaded: date | None = field(default=None, compare=False)
@@ -246,8 +246,9 @@ class PipPackage:
     @property
     def for_installer(self) -> "PipPackage":
         """The package as pip or uv must be told of it, so that they take only a pinned file."""
-        url = self.url or self.pinned_file
-        return replace(self, url=url, hashes=self.pinned_hashes or self.hashes)
+        if self.pinned_file and not self.url:
+            return replace(self, url=self.pinned_file[0], hashes=self.pinned_file[1:])
+        return replace(self, hashes=self.pinned_hashes or self.hashes)
 
     @property
     def hashed_requirement(self) -> str:

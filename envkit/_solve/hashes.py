@@ -66,7 +66,7 @@ def _held_to(
         package = replace(package, files={package.url: _sha256_of(package)})
     listed = pins.listed_files(package)
     if listed and len(listed) == len(package.files) and not package.source_only:
-        return _with_hashes(package, pins.accepted)
+        return _with_hashes(package, package.hashes if package.url else pins.accepted)
     files = {**package.files}
     for listing in () if listed or package.url else others:
         files |= listing.files
@@ -74,15 +74,15 @@ def _held_to(
     # The index's word is taken only for a wheel, whose installation is part of the transaction.
     best = _best_first(listed or files)
     if listed and _is_wheel(best[0]):
-        url, hashes = best[0], pins.accepted
+        url, digest = best[0], f"sha256:{files[best[0]]}"
     else:
         url, digest = _first_pinned(pins, package, best, settings)
-        hashes = [*pins.accepted, digest]
-    if not package.url:
-        is_source = not _is_wheel(url)
-        package = replace(package, pinned_file=url, source_only=is_source)
-        package = replace(package, sdist=url) if is_source else replace(package, build_need=None)
-    return _with_hashes(package, hashes)
+    if package.url:  # uv wants a file at an address to have every hash that it is given
+        return _with_hashes(package, [digest])
+    is_source = not _is_wheel(url)
+    package = replace(package, pinned_file=(url, digest), source_only=is_source)
+    package = replace(package, sdist=url) if is_source else replace(package, build_need=None)
+    return _with_hashes(package, [*pins.accepted, digest])
 
 
 def _with_hashes(package: PipPackage, hashes: Iterable[str]) -> PipPackage:

@@ -98,7 +98,8 @@ def test_a_wheel_starts_over_once_and_then_resumes(tmp_path, server, by_address)
     address = f"{server.url}/simple/large/{wheel.name}"
     digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
     url = address if by_address else None
-    package = PipPackage(name="large", version="1", url=url, hashes=(f"sha256:{digest}",))
+    hashes = (f"sha256:{digest}", *(() if by_address else [f"sha256:{'0' * 64}"]))  # its source's
+    package = PipPackage(name="large", version="1", url=url, hashes=hashes)
     settings = replace(read_settings(), pip=PipSettings(index_url=f"{server.url}/simple"))
 
     def install(name):

@@ -13,6 +13,7 @@ from pathlib import Path
 from packaging import tags
 
 from envkit._base.errors import EnvkitError
+from envkit._base.files import file_digest
 from envkit._base.prefix import python_folders, site_packages_of
 from envkit._base.settings import uv as uv_settings
 from envkit._base.settings.settings import Settings
@@ -30,8 +31,11 @@ class ResumedWheels:
 
     def in_place_of(self, package: PipPackage) -> PipPackage:
         """Return the package, at the address of its file in the cache if it has one."""
-        files = (replace(package, url=path.as_uri()) for path in self._folder(package).glob("*"))
-        return next(files, package)
+        for path in self._folder(package).glob("*"):
+            # uv wants a file at an address to have every hash that it is given.
+            if (digest := f"sha256:{file_digest(path)}") in package.hashes:
+                return replace(package, url=path.as_uri(), hashes=(digest,))
+        return package
 
     def fetch(self, package: PipPackage) -> None:
         """Put a package's wheel into the cache. If that fails, uv tries again and says why."""
@@ -47,7 +51,7 @@ class ResumedWheels:
     def restore_origins(self, packages: Sequence[PipPackage], root: Path) -> None:
         """Have the packages under a folder name their real source, and not the cache."""
         for package in packages:
-            if self.in_place_of(package) is not package:
+            if any(self._folder(package).glob("*")):
                 installed = inspect(self._prefix).packages_in(site_packages_of(root))
                 write_origin(package, installed[package.name].metadata)
 

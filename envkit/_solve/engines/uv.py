@@ -125,6 +125,8 @@ class _Downloads:
         self.has_dropped = False
 
     def on_line(self, line: str) -> bool:
+        if line.startswith("Resolved "):  # uv has been started again, with other build tools
+            self.unfinished.clear()
         if not (match := re.match(r"\s*Download(ed|ing) (\S+)", line)):
             return False
         name = match[2]
