@@ -52,3 +52,11 @@ def test_syntax_that_is_too_new_takes_a_newer_python(owner, tmp_path, script):
     result = owner.result("create", "-f", folder)
     assert [repair["code"] for repair in result["repairs"]] == ["python-too-old"]
     assert owner.versions["python"].startswith("3.10.")
+
+
+def test_a_script_gets_the_old_release_with_the_neighbour_that_it_needs(owner):
+    """scikit-learn words its own refusal, and its last release with the name needs NumPy 1."""
+    owner.envkit("create", "--python=3.10", "scikit-learn")
+    (owner.user.home / "train.py").write_text("from sklearn.datasets import load_boston")
+    owner.envkit("run", "--fix", "--", "python", "train.py")
+    assert (owner.versions["scikit-learn"], owner.versions["numpy"][0]) == ("1.1.3", "1")

@@ -22,7 +22,8 @@ _CHAINED = re.compile(r"(another exception occurred|cause of the following excep
 _LINES_WITHOUT_TRACEBACK = 200
 # Python's own frames, and then pytest's.
 _FRAME = re.compile(
-    r'(?m)^\s*(?:File "(?P<file>[^"<]+)", line \d+.*|(?P<tested>\S+\.py):\d+: (?:in )?\S+)$'
+    r'(?m)^\s*(?:File "(?P<file>[^"<]+)", line \d+(?:, in (?P<function>\S+))?.*|'
+    r"(?P<tested>\S+\.py):\d+: (?:in )?\S+)$"
     r"(?:\n +(?P<code>.+))?"
 )
 _MISSING = (
@@ -52,7 +53,7 @@ _NEEDS_PYTHON = {
 class _Frame:
     file: str
     code: str
-    is_import: bool  # it is the top level of a module
+    function: str
 
     @property
     def in_site_packages(self) -> str | None:
@@ -104,7 +105,7 @@ def broken_package(failure: str) -> list[Finding]:
 def _frames_of(traceback: str) -> list[_Frame]:
     """Return the frames, the innermost first."""
     return [
-        _Frame(match["file"] or match["tested"], match["code"] or "", "<module>" in match[0])
+        _Frame(match["file"] or match["tested"], match["code"] or "", match["function"] or "")
         for match in reversed([*_FRAME.finditer(traceback)])
     ]
 
@@ -112,7 +113,7 @@ def _frames_of(traceback: str) -> list[_Frame]:
 def _loads_in(traceback: str) -> Iterator[Load]:
     """Where an import failed, blame the innermost package, and then the one that was imported."""
     frames = [frame for frame in _frames_of(traceback) if frame.in_site_packages]
-    imported = [frame for frame in frames if frame.is_import]
+    imported = [frame for frame in frames if frame.function == "<module>"]
     if "SyntaxError" in traceback:  # whose file never got as far as a frame of its own
         imported = imported or frames[:1]
     if binary := _UNFIT_BINARY.search(traceback):
@@ -145,6 +146,13 @@ def _names_in(traceback: str) -> Iterator[ProvideName]:
     for match in (match for pattern in _MISSING for match in re.finditer(pattern, traceback)):
         name = ".".join(filter(None, (match["module"] or "numpy", match.groupdict().get("name"))))
         yield ProvideName(name, _user_of(name, frames))
+    # A module's own `__getattr__` words its refusal as it likes.
+    if frames[1:] and frames[0].function == "__getattr__" and (path := frames[0].in_site_packages):
+        error = re.split(r"(?m)^\w*Error: ?", traceback)[-1][:200]
+        for word in re.findall(r"[`'\"](?:\w+\.)*(\w+)[`'\"]", error)[:1]:
+            if "removed" in error and word in re.findall(r"\w+", frames[1].code):
+                name = f"{_module_at(path)}.{word}"
+                yield ProvideName(name, _user_of(name, frames))
     if call := _REFUSED_CALL.search(traceback):
         for frame in frames:
             if name := _called(call["callee"], frame):

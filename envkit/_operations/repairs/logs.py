@@ -1,23 +1,24 @@
 """`fix --log` and `run --fix`: repairing an installed environment from a failure's own output."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from envkit._base.errors import EnvkitError
-from envkit._base.findings import Finding
+from envkit._base.findings import Finding, remedies_in
 from envkit._base.remedies import Remedy
 from envkit._diagnose.explain.tracebacks import last_failure, remedy_for
 from envkit._install.access import changing, reading
 from envkit._install.change import Change
-from envkit._install.current import read_current
+from envkit._install.current import Current, read_current
 from envkit._install.guards import require_writable
 from envkit._install.journal import Journal
 from envkit._install.launch import run_watched
 from envkit._model.target import Target
 from envkit._operations.change import make_change, plan_change, require_changeable
 from envkit._operations.fix import fix, undo
-from envkit._operations.flow import Checks, Flow
+from envkit._operations.flow import Checks, Flow, Outcome
 from envkit._operations.repairs.loop import MAX_ROUNDS
 from envkit._operations.repairs.options import Options
 from envkit._operations.repairs.releases import Option, Releases, open_index
@@ -61,30 +62,35 @@ class Mender:
         ):
             current = read_current(self.prefix, self.target.machine)
             require_changeable(current.environment)
-            previous = current.solution
-            options = Options(Releases(current, index, self.solver), previous.spec, Path.cwd())
-            for option in (
-                option for option in options.for_remedy(remedy) if option not in self.tried
-            ):
-                self.tried.append(option)
-                try:
-                    planned = plan_change(
-                        repairing(previous, option),
-                        previous,
-                        current,
-                        self.target,
-                        "fix",
-                        self.solver,
-                    )
-                except EnvkitError as error:
-                    self.solver.progress.say(f"{option[0].message} That cannot be done: {error}")
+            releases = Releases(current, index, self.solver)
+            options = Options(releases, current.solution.spec, Path.cwd())
+            waiting = options.for_remedy(remedy)
+            while option := next(waiting, None):
+                if option in self.tried or not (planned := self._planned(option, current)):
                     continue
                 cure = Cure(causes, remedy, option, planned)
-                if planned.packages and (not confirm or self._make(cure, planned, confirm)):
+                outcome = self._make(cure, planned, confirm) if confirm else None
+                if not (outcome and outcome.was_taken_back):
                     return cure
+                # An old release often needs an old neighbour too, which only its import shows.
+                follow_ups = remedies_in(outcome.imports.findings)[:1] if len(option) < 3 else []
+                further = (next(options.for_remedy(need), None) for need in follow_ups)
+                longer = [(*option, *more) for more in further if more and more[0] not in option]
+                waiting = itertools.chain(longer, waiting)
         return Cure(causes, remedy)
 
-    def _make(self, cure: Cure, planned: Change, confirm: Callable[[Cure], None]) -> bool:
+    def _planned(self, option: Option, current: Current) -> Change | None:
+        self.tried.append(option)
+        previous = current.solution
+        try:
+            spec = repairing(previous, option)
+            planned = plan_change(spec, previous, current, self.target, "fix", self.solver)
+        except EnvkitError as error:
+            self.solver.progress.say(f"{option[-1].message} That cannot be done: {error}")
+            return None
+        return planned if planned.packages else None
+
+    def _make(self, cure: Cure, planned: Change, confirm: Callable[[Cure], None]) -> Outcome:
         require_writable(self.prefix)
         confirm(cure)
         flow = Flow(planned, self.target, self.solver, Checks())
@@ -93,7 +99,7 @@ class Mender:
             if finding.severity == "error":
                 self.solver.progress.say(f"That was taken back: {finding.message}")
         remember_failures(self.prefix)
-        return not outcome.was_taken_back
+        return outcome
 
 
 def run_and_fix(mender: Mender, command: Sequence[str]) -> int:

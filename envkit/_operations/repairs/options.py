@@ -240,12 +240,14 @@ class Options:
     def _imports(self, link: Link, needed: ProvideName) -> bool:
         """Settle a "maybe" with a real import."""
         module, _, name = needed.name.partition(".")
-        try:
-            failure = self.releases.failure_with(link, (module, name))
-        except EnvkitError:  # it is for another Python
-            return False
-        # Any other failure is with the installed dependencies, which would move with it.
-        return not (failure and f"'{needed.name.rpartition('.')[2]}'" in failure.error)
+        for as_released in (False, True):  # any other failure may be with today's dependencies
+            try:
+                failure = self.releases.failure_with(link, (module, name), as_released=as_released)
+            except EnvkitError:  # it, or else a dependency of its day, is for another Python
+                return as_released
+            if not failure or f"'{needed.name.rpartition('.')[2]}'" in failure.error:
+                return not failure
+        return True
 
     def _is_own(self, name: str) -> bool:
         top = name.partition(".")[0]

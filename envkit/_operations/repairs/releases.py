@@ -14,10 +14,11 @@ from envkit._base.progress import Silent
 from envkit._base.remedies import Repair
 from envkit._inspect.environment import InstalledPackage
 from envkit._install.current import Current
+from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import framework_named
 from envkit._model.packages import PipPackage
 from envkit._operations.verify.imports import Failure, Name, try_imports
-from envkit._solve.engines.uv import Uv
+from envkit._solve.engines.uv import Policy, Uv
 from envkit._solve.index.client import Client
 from envkit._solve.index.pages import Index, Link
 from envkit._solve.index.releases import MOST_STRIDES, nearest_release, wheels_of
@@ -57,12 +58,25 @@ class Releases:
         found = self.current.solution.distributions.get(package.name)
         return bool(found and not found.url and not framework_named(package.name))
 
-    def failure_with(self, link: Link, name: Name) -> Failure | None:
-        """Import a name with this release in a scratch folder, ahead of the installed one."""
-        prefix = self.current.environment.prefix
+    def failure_with(self, link: Link, name: Name, *, as_released: bool = False) -> Failure | None:
+        """Import a name with this release in a scratch folder, ahead of the installed one.
+
+        `as_released` puts the dependencies of its own day beside it, but for any framework.
+        """
+        uv, prefix = Uv(self.solver.settings), self.current.environment.prefix
+        packages = [PipPackage(name=link.name, version=str(link.version))]
+        if as_released:
+            frameworks = bundled_catalog().frameworks.values()
+            packages = uv.resolve(
+                [packages[0].pin],
+                constraints=(),
+                excluded=[name for framework in frameworks for name in framework.distributions],
+                python=self.current.stack.python,
+                platform=self.current.lock.platform,
+                policy=Policy(exclude_newer=link.uploaded),
+            )
         with tempfile.TemporaryDirectory() as folder:
-            release = PipPackage(name=link.name, version=str(link.version))
-            Uv(self.solver.settings).install([release], prefix, Silent(), into=Path(folder))
+            uv.install(packages, prefix, Silent(), into=Path(folder))
             first = {"PYTHONPATH": str(site_packages_of(Path(folder)))}
             [failure] = try_imports(prefix, [name], None, isolates=True, variables=first)
         return failure

@@ -16,6 +16,17 @@ import traceback
 import types
 
 
+def has(module, name):
+    # type: (object, str) -> bool
+    """A module may refuse a name that it has removed with an ImportError of its own."""
+    try:
+        return hasattr(module, name)
+    except ImportError as error:
+        if error.name or error.__context__ or "removed" not in str(error):
+            raise
+        return False
+
+
 def look_up(module, name):
     # type: (str, str | None) -> None
     """Raise unless a name exists. One with dots is followed as far as it leads through modules."""
@@ -24,7 +35,7 @@ def look_up(module, name):
     for part in name.split(".") if name else ():
         if not isinstance(found, types.ModuleType):
             return
-        if not hasattr(found, part):
+        if not has(found, part):
             try:
                 importlib.import_module(module + "." + part)
             except ImportError as error:

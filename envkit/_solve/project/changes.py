@@ -1,10 +1,11 @@
 """A project's solution, with what the solve changed in the project and why."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from envkit._base.findings import Finding, Severity
+from envkit._base.remedies import Repair
 from envkit._base.versions import parse_version, without_local
 from envkit._model.catalog import bundled_catalog
 from envkit._model.packages import Lock
@@ -15,6 +16,7 @@ from envkit._model.stack import Stack
 from envkit._plan.packages import solution_of
 from envkit._plan.project.losses import locked_version, lost_pins
 from envkit._plan.project.review import Review
+from envkit._plan.repairs import package_of
 from envkit._solve.project.attempt import RelaxedProject
 from envkit._solve.project.candidates import Candidates
 
@@ -45,7 +47,7 @@ def project_solution(
     packages = replace(plan.extras, pip=(*generic, *plan.extras.pip))
     return replace(
         solution_of(replace(spec, packages=packages), plan, lock),
-        changes=merge_findings([*corrected, *_describe_changes(relaxed, cutoff)]),
+        changes=merge_findings([*corrected, *_describe_changes(relaxed, cutoff, spec.repairs)]),
         lost_pins=lost_pins(review.requested, [*review.left_out, *dropped], plan.stack, lock),
         hinted={
             entry.key: entry.place.path
@@ -73,10 +75,13 @@ def _as_locked(stack: Stack, lock: Lock) -> Stack:
     return replace(stack, user_pinned=frozenset(filter(differs.get, differs)))
 
 
-def _describe_changes(relaxed: RelaxedProject, cutoff: Cutoff | None) -> list[Finding]:
+def _describe_changes(
+    relaxed: RelaxedProject, cutoff: Cutoff | None, repairs: Sequence[Repair]
+) -> list[Finding]:
     """Return findings for the pins that were lost or moved, and for the cutoff that applied."""
+    repaired = {*map(package_of, repairs)}
     changes = [
-        _describe_loss(choice, relaxed.lock)
+        _describe_loss(choice, relaxed.lock, is_repaired=choice.entry.key in repaired)
         for choice in relaxed.candidates
         if _is_lost(choice, relaxed.lock)
     ]
@@ -107,7 +112,7 @@ def _is_lost(choice: Candidates, lock: Lock) -> bool:
     return not (version and entry.specifier and version in without_local(entry.specifier))
 
 
-def _describe_loss(choice: Candidates, lock: Lock) -> Finding:
+def _describe_loss(choice: Candidates, lock: Lock, *, is_repaired: bool) -> Finding:
     entry, version = choice.entry, locked_version(choice.entry, lock)
     is_installed = bool(choice.current or version)
     rejections = [
@@ -118,6 +123,8 @@ def _describe_loss(choice: Candidates, lock: Lock) -> Finding:
     # One reason from each side: that conda lacks it, and then why PyPI would not do.
     absence = [rejection for rejection in rejections[:1] if rejection.code == "package-unavailable"]
     reasons = " ".join(dict.fromkeys(rejection.reason for rejection in (*absence, rejections[-1])))
+    if is_repaired and is_installed:
+        reasons = "A repair needs that."
     if is_installed:
         instead = f"{entry.name} {version}" if version else f"any {entry.name}"
         message, fix = f"{instead} replaces this pin.", ""
