@@ -50,6 +50,7 @@ class ExtensionResolver:
         self._announce = functools.cache(progress.say)  # once for each
         self._from_index: dict[tuple[str, str | None], _Found | None] = {}
         self._at_address = functools.cache(self._read_address)
+        self.built: dict[str, Declaration] = {}  # of ordinary sources, by their pins
         self._has_run_scripts = False  # after that, holding them back would only cost time
         self._unmasked: set[str] = set()  # names and addresses whose builds wanted a framework
         self._unrun: set[Path] = set()  # the folders whose build code a dry run has withheld
@@ -119,6 +120,7 @@ class ExtensionResolver:
             known = {key: found for key, found in self._from_index.items() if found}
             declared = [Declaration(name) for name in sorted(unread)]
             declared += [Declaration(*key, tuple(found[1])) for key, found in known.items()]
+            declared += self.built.values()
             try:
                 packages = resolve(wanted, declared, excluded, self._gate(is_open=runs_scripts))
             except SetupScriptError as error:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timezone
 from typing import TYPE_CHECKING, TypeVar
@@ -25,7 +25,14 @@ from envkit._solve.channels import Channels
 from envkit._solve.engines.embedded import EmbeddedEngine
 from envkit._solve.engines.engine import Engine, Unsolvable
 from envkit._solve.engines.stubs import Stubs, stub_wheels
-from envkit._solve.engines.uv import ANY_FILE, OLDEST_UV_PYTHON, Policy, SetupScriptError, Uv
+from envkit._solve.engines.uv import (
+    ANY_FILE,
+    OLDEST_UV_PYTHON,
+    Declaration,
+    Policy,
+    SetupScriptError,
+    Uv,
+)
 from envkit._solve.extensions import ExtensionResolver
 from envkit._solve.prebuilt import Hosts, Prebuilt
 from envkit._solve.relax import Choice, Selection, relax
@@ -65,6 +72,13 @@ class Solver:
     def with_hash_pins(self, pins: HashPins) -> "Solver":
         """Return a solver that runs the build code of a pinned source only if its hash is right."""
         return Solver(self.settings, self.engine, self.progress, pins) if pins else self
+
+    def spare_scripts(self, built: Iterable[PipPackage]) -> None:
+        """Take what these sources require on trust, so that no later solve runs their scripts."""
+        self._extensions.built |= {
+            package.pin: Declaration(package.name, package.version, package.requires or ())
+            for package in built
+        }
 
     def solve(self, request: Request) -> Lock:
         """Return the exact packages for a request, or raise `Unsolvable`."""

@@ -1,15 +1,17 @@
 """Repairing a new environment: check, find the cause, change the spec, lock, realize, and again."""
 
+import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from envkit._base.errors import EnvkitError
 from envkit._base.findings import Finding
 from envkit._base.remedies import Remedy
 from envkit._install.change import Change
-from envkit._install.current import read_current
-from envkit._model.packages import Lock
+from envkit._install.current import Current, read_current
+from envkit._model.packages import Lock, PipPackage
 from envkit._model.spec import Spec
 from envkit._model.target import Target
 from envkit._operations.change import make_change, plan_change
@@ -75,46 +77,64 @@ class _Loop:
         self, outcome: Outcome, faults: Mapping[Remedy, Finding], made: _Made, seen: list[Lock]
     ) -> tuple[Change | None, _Made]:
         """Take for each fault the first untried option that can be locked beside the others."""
-        current, change = read_current(self.first.change.prefix, self.target.machine), None
-        project = self.spec.project
+        current, project = (
+            read_current(self.first.change.prefix, self.target.machine),
+            self.spec.project,
+        )
+        self.solver.spare_scripts(_built_from_source(outcome, current))
         options = Options(
             Releases(current, self.index, self.solver),
             self.spec,
             project.root if project else None,
             may_move_framework=bool(project and not (self.spec.recipe or outcome.is_whole)),
         )
-        taken: list[Option] = []  # in this round, where one repair often cures many failures
-        for need, finding in faults.items():
-            if need not in self._options:
-                self.solver.progress.say(f"{finding.message} Looking for a repair...")
-            for option in self._untried(need, options):
-                if same := next((new for new in taken if _asks_the_same(new, option)), None):
-                    made = {**made, need: same}
-                    break
-                message = " ".join(repair.message for repair in option)
-                try:
-                    planned = self._planned({**made, need: option})
-                except EnvkitError:
-                    self._tried.append(f"{message} That cannot be had with the other packages.")
-                    continue
-                if planned.solution.lock in seen or (
-                    outcome.is_whole and _departs_further(planned, outcome)
-                ):
-                    continue
+        for need in (need for need in faults if need not in self._options):
+            self.solver.progress.say(f"{faults[need].message} Looking for a repair...")
+            self._options[need] = options.for_remedy(need)
+
+        def planned_with(new: _Made) -> Change | None:
+            distinct = [*dict.fromkeys(new.values())]
+            messages = [" ".join(repair.message for repair in option) for option in distinct]
+            try:
+                planned = self._planned({**made, **new})
+            except EnvkitError:
+                refusal = f"{messages[0]} That cannot be had with the other packages."
+                self._tried += [] if distinct[1:] else [refusal]
+                return None
+            costs_too_much = outcome.is_whole and _departs_further(planned, outcome)
+            if planned.solution.lock in seen or costs_too_much:
+                return None
+            for message in messages:
                 self.solver.progress.say(f"Repair: {message}")
-                self._tried += (repair.message for repair in option)
-                change, made = planned, {**made, need: option}
-                taken.append(option)
+            self._tried += (repair.message for option in distinct for repair in option)
+            return planned
+
+        # Locking a project can take minutes, so the first choices are tried together.
+        firsts: dict[Remedy, Option] = {}
+        for need in faults:
+            if option := self._next_option(need):
+                firsts[need] = _among(firsts.values(), option) or option
+        if len({*firsts.values()}) > 1 and (together := planned_with(firsts)):
+            return together, {**made, **firsts}
+        change, taken, refused = None, list[Option](), list[Option]()
+        for need, first in firsts.items():
+            for option in itertools.chain([first], iter(partial(self._next_option, need), None)):
+                if not (same := _among(taken, option)):
+                    if _among(refused, option) or not (planned := planned_with({need: option})):
+                        refused.append(option)
+                        continue
+                    change = planned
+                    taken.append(option)
+                made = {**made, need: same or option}
                 break
         return change, made
 
-    def _untried(self, need: Remedy, options: Options) -> Iterator[Option]:
-        waiting = self._options.setdefault(need, options.for_remedy(need))
+    def _next_option(self, need: Remedy) -> Option | None:
         try:
-            while time.monotonic() < self._deadline and (option := next(waiting, None)):
-                yield option
+            return next(self._options[need], None) if time.monotonic() < self._deadline else None
         except EnvkitError as error:
             self._tried.append(f"The index could not be searched. {error.message}")
+            return None
 
     def _planned(self, made: _Made) -> Change:
         repairs = (repair for option in made.values() for repair in option)
@@ -161,8 +181,18 @@ def _faults(outcome: Outcome) -> dict[Remedy, Finding]:
     }
 
 
-def _asks_the_same(first: Option, second: Option) -> bool:
-    return [repair.requirement for repair in first] == [repair.requirement for repair in second]
+def _built_from_source(outcome: Outcome, current: Current) -> Iterator[PipPackage]:
+    """Yield the index's sources, with the requirements that their builds have shown."""
+    for package in outcome.change.solution.lock.pip:
+        found = current.environment.packages.get(package.name)
+        if found and package.source_only and not (package.url or package.build_need):
+            yield replace(package, requires=tuple(map(str, found.requirements)))
+
+
+def _among(options: Iterable[Option], wanted: Option) -> Option | None:
+    """Return the one that asks for the same, since one repair often cures many failures."""
+    asked = [repair.requirement for repair in wanted]
+    return next((found for found in options if [part.requirement for part in found] == asked), None)
 
 
 def _errors(outcome: Outcome) -> int:
