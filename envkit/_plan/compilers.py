@@ -12,7 +12,7 @@ from envkit._base.versions import minor_of
 from envkit._model.catalog import Catalog
 from envkit._model.extensions import extension_data
 from envkit._model.packages import Lock, Pin
-from envkit._model.releases import Span
+from envkit._model.releases import Release, Span
 from envkit._model.stack import Compilers, Stack
 from envkit._model.toolkit import PARTS_BUT_CUDNN, ToolkitInventory, ToolkitRootPlan
 from envkit._plan.stack import FIRST_WITH_STABLE_MINORS, toolkit_at, toolkit_with_wheels
@@ -121,11 +121,18 @@ def with_nvcc(catalog: Catalog, stack: Stack, nvcc: Version) -> Compilers:
     assert toolkit
     assert built
     gcc = min(toolkit.gcc - any(nvcc in span for span in _ONE_GCC_LESS), built.gcc)
+    if any(_has_old_pybind11(release) for release in stack.releases):
+        gcc = min(gcc, 11)
     return Compilers(
         nvcc=toolkit.version,
         gcc=max(gcc, OLDEST_GCC),
         capabilities=_architectures(stack, toolkit.capabilities),
     )
+
+
+def _has_old_pybind11(release: Release) -> bool:
+    """Before its 2.12, nvcc cannot parse pybind11's `cast.h` with gcc 12."""
+    return release.framework.name == "torch" and release.minor < Version("2.3")
 
 
 def _architectures(stack: Stack, span: Span) -> tuple[Version, ...]:

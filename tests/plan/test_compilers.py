@@ -34,6 +34,7 @@ def chosen(recipe, *gpus, request=REQUEST):
         ("torch2.4-gpu", ["8.6"], "12.1", 12, "8.6+PTX"),
         ("torch2.4-gpu", ["9.0", "7.5"], "12.1", 12, "7.5;9.0+PTX"),
         ("torch2.5-gpu", ["8.9"], "12.4", 12, "8.9+PTX"),  # conda-forge's nvcc refuses gcc 13
+        ("torch2.1-gpu", ["8.9"], "12.1", 11, "8.9+PTX"),  # its pybind11 fails with gcc 12
         ("torch1.13-gpu", ["8.9"], "11.8", 11, "8.6+PTX"),  # its own list ends there
         ("torch2.7-gpu", ["12.0"], "12.8", 14, "12.0+PTX"),
         ("torch1.12-gpu", ["7.0"], "11.8", 11, "7.0+PTX"),  # not its usual build, of CUDA 10.2
