@@ -46,10 +46,8 @@ def run_watched(
 ) -> tuple[int, str]:
     """Run a command and pass its output on. Return its exit status, and the end of that output."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process, tail = (
-        _start(prefix, command, {"PYTHONUNBUFFERED": "1"}, cwd=cwd, **pipes),
-        bytearray(),
-    )
+    process = _start(prefix, command, {"PYTHONUNBUFFERED": "1"}, cwd=cwd, **pipes)
+    tail = bytearray()
 
     def pass_on(pipe: IO[bytes], descriptor: int) -> None:
         with pipe, open(descriptor, "wb", closefd=False) as stream, contextlib.suppress(OSError):

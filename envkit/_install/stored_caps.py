@@ -61,10 +61,8 @@ class StoredCaps:
         outdated = {
             cap.spec for cap in caps if pip_name(cap.name) in names and self._is_on_the_stack(cap)
         }
-        old, there = (
-            text_or_empty(self.environment.prefix / file).splitlines(),
-            new.decode(errors="replace").splitlines(),
-        )
+        old = text_or_empty(self.environment.prefix / file).splitlines()
+        there = new.decode(errors="replace").splitlines()
         own = [
             line
             for line, following in itertools.pairwise([*old, ""])

@@ -88,10 +88,8 @@ def for_another_platform(original: Solution, target: Target, solver: Solver) -> 
     """Solve the original's packages for another platform, at the same versions if possible."""
     stack, lock = _stack_for(original.stack, target), original.lock
     require_supported(stack, original.spec, target)
-    plan, vendors = (
-        make_plan(stack, Extras()),
-        filter(None, (release.vendor for release in original.stack.releases)),
-    )
+    plan = make_plan(stack, Extras())
+    vendors = filter(None, (release.vendor for release in original.stack.releases))
     # A maker's own wheels are for one platform, so they are asked for again by name.
     makers = {name for vendor in vendors for name in vendor.packages}
     makers |= {wheel.name for wheel in lock.pip if extension_data().is_prebuilt(wheel)}

@@ -136,10 +136,8 @@ class NearestSolver:
     def _with_companions(self, plan: Plan) -> Plan:
         """Add the limits on the stack's companions, and whatever the further ones need."""
         request = replace(plan.stack.request, vendor_indexes=True)
-        machine, asked = (
-            Machine(platform=self.previous.lock.platform),
-            replace(request, companions=self.spec.stack.companions),
-        )
+        machine = Machine(platform=self.previous.lock.platform)
+        asked = replace(request, companions=self.spec.stack.companions)
         try:
             stack = shared_stack(bundled_catalog(), plan.stack.recipes, machine, asked)
         except UsageError:  # the data would not build the stack as it is

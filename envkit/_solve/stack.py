@@ -29,10 +29,8 @@ def require_supported(stack: Stack, spec: Spec, target: Target) -> None:
 def checked_plan(stack: Stack, extras: Extras, spec: Spec, target: Target) -> Plan:
     """Return the plan of a stack with these packages, or refuse it."""
     require_supported(stack, spec, target)
-    plan, known = (
-        make_plan(stack, extras, _external_libraries(stack, spec, target)),
-        bundled_catalog().dates,
-    )
+    plan = make_plan(stack, extras, _external_libraries(stack, spec, target))
+    known = bundled_catalog().dates
     dated = (
         DatedFramework.of(release, spec.dates.get(release.framework.name) or known.of(release))
         for release in stack.releases

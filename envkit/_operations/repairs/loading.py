@@ -80,10 +80,8 @@ def _another_makers_wheel(package: InstalledPackage, releases: Releases) -> Iter
 def _built_here(package: InstalledPackage, releases: Releases) -> Iterator[Option]:
     if extension_data().about(package.name).address:  # its name on an index is a stranger's
         return
-    current, release = (
-        releases.current,
-        PipPackage(name=package.name, version=package.version.public),
-    )
+    current = releases.current
+    release = PipPackage(name=package.name, version=package.version.public)
     try:
         source = Uv(releases.solver.settings).source_of(
             release, current.stack.python, current.lock.platform

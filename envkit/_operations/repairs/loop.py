@@ -46,20 +46,22 @@ class _Loop:
     index: Index | None
     _deadline: float = field(default_factory=lambda: time.monotonic() + MAX_SECONDS)
     _options: dict[Remedy, Iterator[Option]] = field(default_factory=dict)  # those not yet tried
+    _seen: list[Lock] = field(default_factory=list)
     _tried: list[str] = field(default_factory=list)
 
     def run(self) -> Outcome:
         outcome = best = self.first
         made: _Made = {}
-        best_made, seen = made, [self.first.change.solution.lock]
+        best_made = made
+        self._seen.append(self.first.change.solution.lock)
         for _ in range(MAX_ROUNDS):
             faults = _faults(outcome)
             # A repair whose failure is still there has not helped.
             made = {need: option for need, option in made.items() if need not in faults}
-            change, made = self._next_change(outcome, faults, made, seen)
+            change, made = self._next_change(outcome, faults, made)
             if not change:
                 break
-            seen.append(change.solution.lock)
+            self._seen.append(change.solution.lock)
             if not (later := self._realized(change)):
                 continue
             was_whole, outcome = outcome.is_whole, later
@@ -74,13 +76,31 @@ class _Loop:
         return replace(best, tried=[message for message in self._tried if message not in kept])
 
     def _next_change(
-        self, outcome: Outcome, faults: Mapping[Remedy, Finding], made: _Made, seen: list[Lock]
+        self, outcome: Outcome, faults: Mapping[Remedy, Finding], made: _Made
     ) -> tuple[Change | None, _Made]:
         """Take for each fault the first untried option that can be locked beside the others."""
-        current, project = (
-            read_current(self.first.change.prefix, self.target.machine),
-            self.spec.project,
-        )
+        firsts = self._first_options(outcome, faults)
+        # Locking a project can take minutes, so the first choices are tried together.
+        if len({*firsts.values()}) > 1 and (together := self._accepted(outcome, made, firsts)):
+            return together, {**made, **firsts}
+        change, taken, refused = None, list[Option](), list[Option]()
+        for need, first in firsts.items():
+            for option in itertools.chain([first], iter(partial(self._next_option, need), None)):
+                if same := _among(taken, option):
+                    made = {**made, need: same}
+                    break
+                if _among(refused, option):
+                    continue
+                if planned := self._accepted(outcome, made, {need: option}):
+                    change, made = planned, {**made, need: option}
+                    taken.append(option)
+                    break
+                refused.append(option)
+        return change, made
+
+    def _first_options(self, outcome: Outcome, faults: Mapping[Remedy, Finding]) -> _Made:
+        project = self.spec.project
+        current = read_current(self.first.change.prefix, self.target.machine)
         self.solver.spare_scripts(_built_from_source(outcome, current))
         options = Options(
             Releases(current, self.index, self.solver),
@@ -88,46 +108,32 @@ class _Loop:
             project.root if project else None,
             may_move_framework=bool(project and not (self.spec.recipe or outcome.is_whole)),
         )
-        for need in (need for need in faults if need not in self._options):
-            self.solver.progress.say(f"{faults[need].message} Looking for a repair...")
-            self._options[need] = options.for_remedy(need)
-
-        def planned_with(new: _Made) -> Change | None:
-            distinct = [*dict.fromkeys(new.values())]
-            messages = [" ".join(repair.message for repair in option) for option in distinct]
-            try:
-                planned = self._planned({**made, **new})
-            except EnvkitError:
-                refusal = f"{messages[0]} That cannot be had with the other packages."
-                self._tried += [] if distinct[1:] else [refusal]
-                return None
-            costs_too_much = outcome.is_whole and _departs_further(planned, outcome)
-            if planned.solution.lock in seen or costs_too_much:
-                return None
-            for message in messages:
-                self.solver.progress.say(f"Repair: {message}")
-            self._tried += (repair.message for option in distinct for repair in option)
-            return planned
-
-        # Locking a project can take minutes, so the first choices are tried together.
         firsts: dict[Remedy, Option] = {}
-        for need in faults:
+        for need, finding in faults.items():
+            if need not in self._options:
+                self.solver.progress.say(f"{finding.message} Looking for a repair...")
+                self._options[need] = options.for_remedy(need)
             if option := self._next_option(need):
                 firsts[need] = _among(firsts.values(), option) or option
-        if len({*firsts.values()}) > 1 and (together := planned_with(firsts)):
-            return together, {**made, **firsts}
-        change, taken, refused = None, list[Option](), list[Option]()
-        for need, first in firsts.items():
-            for option in itertools.chain([first], iter(partial(self._next_option, need), None)):
-                if not (same := _among(taken, option)):
-                    if _among(refused, option) or not (planned := planned_with({need: option})):
-                        refused.append(option)
-                        continue
-                    change = planned
-                    taken.append(option)
-                made = {**made, need: same or option}
-                break
-        return change, made
+        return firsts
+
+    def _accepted(self, outcome: Outcome, made: _Made, new: _Made) -> Change | None:
+        """Return the change for further repairs, if it can be had, is new and is worth its cost."""
+        options = [*dict.fromkeys(new.values())]
+        messages = [" ".join(repair.message for repair in option) for option in options]
+        try:
+            planned = self._planned({**made, **new})
+        except EnvkitError:
+            if len(options) == 1:
+                self._tried.append(f"{messages[0]} That cannot be had with the other packages.")
+            return None
+        costs_too_much = outcome.is_whole and _departs_further(planned, outcome)
+        if planned.solution.lock in self._seen or costs_too_much:
+            return None
+        for message in messages:
+            self.solver.progress.say(f"Repair: {message}")
+        self._tried += (repair.message for option in options for repair in option)
+        return planned
 
     def _next_option(self, need: Remedy) -> Option | None:
         try:

@@ -73,10 +73,8 @@ class Options:
                 yield from ways_to_load(remedy, self.releases, self.spec)
 
     def _for_name(self, needed: ProvideName) -> Iterator[Option]:
-        removal, user = (
-            known_modules().standard_removal_of(needed.name),
-            self.releases.owners.get(needed.used_in or ""),
-        )
+        removal = known_modules().standard_removal_of(needed.name)
+        user = self.releases.owners.get(needed.used_in or "")
         without = self._without_the_use(user, needed)
         if removal and self.releases.current.stack.python > removal.last:
             ways, holder = [without, _older_python(needed, removal)], "python"
@@ -146,10 +144,8 @@ class Options:
         if not (is_tied or package.name == stack.release.build.dist):
             return
         # A "maybe" would take gigabytes to settle.
-        wheels, installed = (
-            self.releases.wheels(package.name, None),
-            Version(package.version.public),
-        )
+        wheels = self.releases.wheels(package.name, None)
+        installed = Version(package.version.public)
         link = nearest_wheel(wheels, installed, lambda link: self._read(needed, link) == "yes")
         if not link:
             return
@@ -196,10 +192,8 @@ class Options:
 
     def _providing(self, needed: ProvideName, user: InstalledPackage | None) -> Iterator[Option]:
         """Add a distribution that the data or a package's metadata names, and never a guess."""
-        top, installed = (
-            name_of(needed.name.partition(".")[0]),
-            self.releases.current.environment.packages,
-        )
+        top = name_of(needed.name.partition(".")[0])
+        installed = self.releases.current.environment.packages
         declared = (
             need.name
             for package in ([user] if user else installed.values())

@@ -34,10 +34,8 @@ def check_project_imports(
 ) -> ProjectImports:
     """Try the project's imports of other packages, and the names that its main code uses."""
     assert solution.folder
-    code, frameworks = (
-        solution.folder.code,
-        [release.framework.name for release in solution.stack.releases],
-    )
+    code = solution.folder.code
+    frameworks = [release.framework.name for release in solution.stack.releases]
     statements = [*code.imports, *_uses(code)]
     # An extension finds the framework's libraries only once those are loaded.
     ordered = sorted(

@@ -246,10 +246,8 @@ class _Reviewer:
 
     def _ways_out(self, result: Review, wanted: Version) -> Iterator[tuple[Recipe, Stack | None]]:
         """Yield recipes with their trials, the least change first. The main one is last to move."""
-        near, needs_porting = (
-            self._chooser.near(wanted),
-            self._chooser.clues.framework.needs_porting,
-        )
+        near = self._chooser.near(wanted)
+        needs_porting = self._chooser.clues.framework.needs_porting
         unported = [recipe for recipe in near if not needs_porting(wanted, recipe.release.minor)]
         required = [other for other in self._others if not other.is_optional]
         on_gpu = [other for other in self._others if other.wants_gpu or other in required]

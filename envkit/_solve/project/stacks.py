@@ -61,10 +61,8 @@ def decided(spec: Spec, target: Target, solver: Solver, confirm: Callable[[str],
 
 def _written_for(spec: Spec, target: Target) -> Release | None:
     """Return the release that the project would get on a machine that runs them all."""
-    alone, anywhere = (
-        Spec(project=spec.project, history=spec.history),
-        Machine(platform=target.machine.platform),
-    )
+    alone = Spec(project=spec.project, history=spec.history)
+    anywhere = Machine(platform=target.machine.platform)
     own = review(bundled_catalog(), alone, anywhere, is_trial=True)
     # Where the files leave it open, a recipe on the command line is the best clue.
     is_known = own.framework and not (own.is_open and spec.recipe)

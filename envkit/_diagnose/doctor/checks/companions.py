@@ -115,10 +115,8 @@ def _leader(
     catalog: Catalog, examination: Examination, companion: Companion
 ) -> tuple[InstalledPackage | None, InstalledFramework | None]:
     """Return the package that a companion follows, and the framework whose CUDA counts for it."""
-    packages, runtimes = (
-        examination.packages,
-        [runtime.installed for runtime in examination.runtimes],
-    )
+    packages = examination.packages
+    runtimes = [runtime.installed for runtime in examination.runtimes]
     if companion.follows is None:
         return None, next(iter(runtimes), None)
     known = catalog.frameworks.get(companion.follows)
