@@ -31,8 +31,19 @@ osx-64:
   wheel_tags: macosx_\w+_(x86_64|intel|universal2)
   uv_target: x86_64-apple-darwin
   virtual_packages: {__unix: "0", __osx: "10.13"}
-  own_packages: [appnope, appscript, pyobjc.*, 'libcxx(abi)?', python-app, cctools.*, ld64.*, tapi,
+  own_packages: &macos [appnope, appscript, pyobjc.*, 'libcxx(abi)?', python-app, cctools.*, ld64.*, tapi,
     '.*-osx-(arm)?64', tensorflow-(metal|deps), jax-metal]
+
+osx-arm64:
+  title: macOS on Apple silicon
+  markers: {os_name: posix, sys_platform: darwin, platform_system: Darwin, platform_machine: arm64}
+  library_file: lib{name}.{version}.dylib
+  wheel_tags: macosx_\w+_(arm64|universal2)
+  uv_target: aarch64-apple-darwin
+  # Recent wheels of PyTorch and ONNX Runtime need macOS 14.
+  virtual_packages: {__unix: "0", __osx: "14.0"}
+  own_packages: *macos
+  has_cuda: false
 
 linux-aarch64:
   title: Linux on Arm

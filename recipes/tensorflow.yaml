@@ -12,8 +12,8 @@ recipe: tf
 distributions: [nvidia-tensorflow, tensorflow-gpu, tensorflow, tf-nightly-gpu, tf-nightly,
   tensorflow-cpu, tf-nightly-cpu]
 cpu_distributions: [tensorflow-cpu, tf-nightly-cpu]
-parts: [tensorflow-intel]
-aliases: [tensorflow-(base|macos|mkl|eigen|aarch64|cpu-aws|rocm|directml), intel-tensorflow]
+parts: [tensorflow-intel, tensorflow-macos]
+aliases: [tensorflow-(base|mkl|eigen|aarch64|cpu-aws|rocm|directml), intel-tensorflow]
 dependants: ['keras(-gpu)?', tf-keras, tensorflow-(addons|estimator|hub|probability|text)]
 training: [tensorflow.GradientTape, tensorflow.gradients, tensorflow.estimator, tensorflow.optimizers,
   tensorflow.keras.optimizers, keras.optimizers, tensorflow.train.AdamOptimizer,

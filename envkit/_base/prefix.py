@@ -29,6 +29,7 @@ NO_USER_SITE = "PYTHONNOUSERSITE"
 
 UNFINISHED_MARKER = ".envkit-unfinished"
 REPAIR_JOURNAL = ".envkit-undo"
+KEPT_CHANGE = "change-"  # and a number: in the journal of repairs, that of a finished change
 CHANGE_JOURNAL = ".envkit-change"  # which exists only until its change is finished
 
 
@@ -103,6 +104,12 @@ def site_packages_of(prefix: Path) -> Path:
     if (windows := prefix / "Lib" / "site-packages").is_dir():
         return windows
     raise EnvkitError(f"There is no Python in {prefix}.", "Name an environment that has one.")
+
+
+def known_as(prefix: Path) -> str:
+    """Return an environment's name. A project's `.venv` is better known by the project's."""
+    is_hidden = prefix.name.startswith(".") and prefix.parent != Path.home()
+    return (prefix.parent if is_hidden else prefix).name
 
 
 def is_safe_name(name: str | None) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,23 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
             f"{path} is larger than the limit of {max_bytes:,} bytes.",
             "Check that it is the file you meant.",
         )
+    return decode(data)
+
+
+def decode(data: bytes) -> str:
     # A stray byte is usually in a comment, and no reason to refuse the rest.
     return _decode(data, errors="replace")
+
+
+def edited(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """Edit a file's text, and keep its encoding, its line endings and any stray bytes."""
+    import webencodings
+
+    text, encoding = webencodings.decode(data, "utf-8", "surrogateescape")
+    mark = data[: len(data) - len(text.encode(encoding.name, "surrogateescape"))]
+    newline = next((ending for ending in ("\r\n", "\r") if ending in text), "\n")
+    text = edit(text.replace(newline, "\n")).replace("\n", newline)
+    return mark + text.encode(encoding.name, "surrogateescape")
 
 
 def text_or_empty(path: Path) -> str:

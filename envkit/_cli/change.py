@@ -3,9 +3,11 @@
 import functools
 import re
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
+from envkit._base.errors import UsageError
 from envkit._base.files import format_size
 from envkit._base.versions import parse_version
 from envkit._cli import options, output
@@ -25,6 +27,21 @@ from envkit._plan.reasons import summary, warnings
 
 
 def change_command(arguments: Namespace) -> int:
+    words, editable = getattr(arguments, "packages", []), frozenset[str]()
+    if arguments.command == "install" and not (words or arguments.editable or arguments.group):
+        raise UsageError(
+            "There is nothing to install.", "Name a package, `-e PATH` or `--group NAME`."
+        )
+    if file := options.project_from(arguments):
+        from envkit._cli.project import change_project  # slow to import
+
+        return change_project(file, arguments)
+    if arguments.command == "sync":
+        _require_a_file(arguments)
+    elif arguments.command == "install":
+        from envkit._formats.project.local_packages import with_paths_named  # slow to import
+
+        words, editable = with_paths_named(words, arguments.editable, arguments.group)
     prefix = options.prefix_from(arguments)
     target = options.change_target(arguments, prefix)
     options.recall_channels(arguments, prefix)
@@ -35,10 +52,11 @@ def change_command(arguments: Namespace) -> int:
             from envkit._operations.sync import syncing  # slow to import
 
             agrees = functools.partial(options.agrees, arguments)
-            return syncing(current, flags, arguments.file, target, solver, agrees)
-        previous, words = current.solution, arguments.packages
+            path, optionals = options.file_from(arguments)
+            return syncing(current, flags, str(path), target, solver, agrees, optionals)
+        previous = current.solution
         if arguments.command == "install":
-            spec = installing(previous, words)
+            spec = replace(installing(previous, words), editable=editable)
         elif arguments.command == "uninstall":
             spec = uninstalling(previous, words)
         elif words or flags.stack.python:
@@ -61,10 +79,10 @@ def change_command(arguments: Namespace) -> int:
     )
     outcome = change(prefix, edit, target, chosen, solver)
     # These two go through all the packages, and so pass over those from plain pip or conda.
-    is_sweeping = arguments.command == "sync" or not (arguments.packages or arguments.python)
-    kept = _passed_over(outcome.change) if is_sweeping else []
+    is_sweeping = arguments.command == "sync" or not (words or arguments.python)
+    kept = passed_over(outcome.change) if is_sweeping else []
     if arguments.json:
-        output.print_json(_as_json(outcome, kept, dry_run=arguments.dry_run))
+        output.print_json(change_json(outcome, kept, dry_run=arguments.dry_run))
     elif arguments.dry_run and outcome.change.packages:
         output.print_findings(outcome.findings)
         output.print_text(
@@ -78,7 +96,19 @@ def change_command(arguments: Namespace) -> int:
 install_command = uninstall_command = update_command = sync_command = change_command
 
 
-def _passed_over(planned: Change) -> list[str]:
+def _require_a_file(arguments: Namespace) -> None:
+    if not arguments.file:
+        is_named = arguments.name or arguments.prefix
+        raise UsageError(
+            "Outside a project, `sync` needs a file.",
+            "Name one with `-f FILE`."
+            + ("" if is_named else f"\n{options.ways_to_an_environment()}"),
+        )
+    if arguments.kernel:
+        raise UsageError("`--kernel` is for a project's own environment.", "Use `create --kernel`.")
+
+
+def passed_over(planned: Change) -> list[str]:
     keys = planned.solution.spec.foreign.difference(planned.difference.added.by_key)
     return sorted(key.removeprefix(CONDA_KEY) for key in keys)
 
@@ -91,15 +121,16 @@ def change_text(planned: Change) -> str:
     if planned.is_new_stack and after.recipes and not is_same:
         lines += [f"  From  {summary(before)}"] if before.recipes else []
         lines += [f"  To    {summary(after)}", *(f"  {text}" for text in warnings(after)), ""]
-    rows = [
-        (_verb(change), change.name, _versions(change), change.source)
-        for change in planned.packages
-    ]
-    lines += [f"  {line}" for line in output.aligned(rows)]
+    lines += package_lines(planned.packages)
     lines += output.aligned(solution_rows(planned.solution))
     if size := planned.difference.added.size:
         lines.append(f"It downloads up to {format_size(size)}.")
     return "\n".join(lines)
+
+
+def package_lines(changes: Iterable[PackageChange]) -> list[str]:
+    rows = [(_verb(change), change.name, _versions(change), change.source) for change in changes]
+    return [f"  {line}" for line in output.aligned(rows)]
 
 
 def _verb(change: PackageChange) -> str:
@@ -144,10 +175,11 @@ def _print_result(outcome: Outcome, kept: list[str]) -> None:
         output.print_text("\nIf the environment is active, activate it again.")
 
 
-def _as_json(outcome: Outcome, kept: list[str], *, dry_run: bool) -> dict[str, Any]:
+def change_json(outcome: Outcome, kept: list[str], *, dry_run: bool) -> dict[str, Any]:
     planned = outcome.change
-    assert planned.current
-    solution = planned.current.solution if outcome.was_taken_back else planned.solution
+    solution = (
+        planned.current.solution if planned.current and outcome.was_taken_back else planned.solution
+    )
     return (
         outcome_json(outcome, dry_run=dry_run)
         | checks_json(outcome)

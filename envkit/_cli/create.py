@@ -20,6 +20,7 @@ from envkit._cli.outcome import (
     checks_json,
     extension_builds,
     outcome_json,
+    packages_json,
     repairs_json,
     solution_rows,
 )
@@ -35,10 +36,11 @@ from envkit._plan.reasons import reasons, summary
 
 
 def create_command(arguments: Namespace) -> int:
+    source, optionals = options.file_from(arguments)
     chosen = CreateOptions(
         name=arguments.name,
         prefix=arguments.prefix,
-        source=arguments.file,
+        source=source,
         dry_run=arguments.dry_run,
         refresh=arguments.refresh,
         force=arguments.force,
@@ -53,7 +55,7 @@ def create_command(arguments: Namespace) -> int:
     flags = replace(options.spec_from(arguments), name=chosen.name or chosen.prefix)
     confirm = functools.partial(options.agrees, arguments)
     spec, export = read_spec(
-        flags, options.words_from(arguments), chosen.source, target, solver, confirm
+        flags, options.words_from(arguments), source, target, solver, confirm, optionals
     )
     created = create(spec, target, chosen, solver, export)
     if arguments.json:
@@ -70,10 +72,11 @@ def create_command(arguments: Namespace) -> int:
 def export_command(arguments: Namespace) -> int:
     from envkit._operations.export import ExportOptions, export
 
+    is_project = not arguments.recipe and options.project_from(arguments)
     chosen = ExportOptions(
         folder=expand_user(arguments.output),
         name=arguments.name,
-        prefix=arguments.prefix,
+        prefix=str(options.prefix_from(arguments)) if is_project else arguments.prefix,
         platforms=arguments.platforms,
         container=arguments.container,
         force=arguments.force,
@@ -147,7 +150,7 @@ def _print_result(created: Outcome, settings: Settings) -> None:
         created.verification,
     )
     stack, lock = solution.stack, solution.lock
-    fit = f"{stack.fit} on {stack.machine}"
+    fits = {"unknown": "not checked against a GPU", "cpu": "for the CPU, with no CUDA"}
     output.print_text()
     output.print_findings(created.findings)
     output.print_text(f"{'Built' if created.is_whole else 'Installed'} {_summary(solution)}")
@@ -159,7 +162,7 @@ def _print_result(created: Outcome, settings: Settings) -> None:
             *solution_rows(solution),
             ("Checked", ", ".join(created.checked) or "no CUDA library of the environment's"),
             *check_rows(created),
-            ("Fit", "not checked against a GPU" if stack.fit == "unknown" else fit),
+            ("Fit", fits.get(stack.fit, f"{stack.fit} on {stack.machine}")),
             *([("Kernel", created.kernel)] if created.kernel else []),
         ],
         indent="  ",
@@ -206,11 +209,7 @@ def _as_json(created: Outcome, settings: Settings, *, dry_run: bool) -> dict[str
         "repairs": repairs_json(solution.spec.repairs),
         "cache": str(settings.cache.root),
         "download_size": lock.size,
-        "packages": [
-            {"source": source, "name": pkg.name, "version": pkg.version, "size": pkg.size}
-            for source, packages in (("conda", lock.conda), ("pip", lock.pip))
-            for pkg in packages
-        ],
+        "packages": packages_json(lock),
         "as_of": {dated.name: dated.day and str(dated.day) for dated in solution.plan.dated},
         "hinted": {name: str(file) for name, file in solution.hinted.items()},
     }

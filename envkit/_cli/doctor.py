@@ -29,7 +29,9 @@ def doctor_command(arguments: Namespace) -> int:
     search, rows, files = options.search_paths(arguments), [], []
     if arguments.build:
         # People build with the system's tools too, and so with no environment.
-        has_prefix = any((arguments.name, arguments.prefix, active_prefix()))
+        has_prefix = any(
+            (arguments.name, arguments.prefix, active_prefix(), options.project_from(arguments))
+        )
         prefix = options.prefix_from(arguments) if has_prefix else None
         findings = doctor_build(prefix, arguments.platform or host_platform(), search)
     else:

@@ -9,6 +9,8 @@ from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import expand_user, format_size
 from envkit._base.progress import some_of
 from envkit._cli import options, output
+from envkit._inspect.machine import detect_machine
+from envkit._install.project_state import ProjectState
 from envkit._operations.environments import list_environments, remove, run, shell
 
 
@@ -33,18 +35,38 @@ def run_command(arguments: Namespace) -> int:
         raise UsageError(
             "There is no command to run.", "Try: envkit run -n NAME -- python train.py"
         )
-    prefix = options.prefix_from(arguments)
+    prefix = _up_to_date(arguments)
     if not arguments.fix:
         return run(prefix, command)
     from envkit._operations.repairs.logs import Mender, run_and_fix  # slow to import
 
     options.recall_channels(arguments, prefix)
     target, solver = options.change_target(arguments, prefix), options.solver_from(arguments)
-    return run_and_fix(Mender(prefix, target, solver), command)
+    status = run_and_fix(Mender(prefix, target, solver), command)
+    if file := options.project_from(arguments):
+        from envkit._cli.project import keep_repairs
+
+        keep_repairs(file, arguments)
+    return status
+
+
+def _up_to_date(arguments: Namespace) -> Path:
+    """Return the environment to enter. A project's is first made to match its files."""
+    if not (file := options.project_from(arguments)):
+        return options.prefix_from(arguments)
+    state = ProjectState(file.parent)
+    is_chosen = arguments.machine in (None, state.local.machine)
+    if not (state.is_nested or (is_chosen and state.is_up_to_date(detect_machine()))):
+        from envkit._cli.project import prepare_to_run  # slow to import
+
+        prepare_to_run(file, arguments)
+    elif state.local.warning:
+        print(f"warning: {state.local.warning}", file=sys.stderr)
+    return state.prefix
 
 
 def shell_command(arguments: Namespace) -> int:
-    prefix = options.prefix_from(arguments)
+    prefix = _up_to_date(arguments)
     print(f"Opening a shell in {prefix}; `exit` leaves it.", file=sys.stderr)
     return shell(prefix)
 

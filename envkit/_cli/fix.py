@@ -18,6 +18,14 @@ from envkit._plan.reasons import nvcc_origin
 
 
 def fix_command(arguments: Namespace) -> int:
+    if file := options.project_from(arguments):
+        from envkit._cli.project import fix_project  # slow to import
+
+        return fix_project(file, arguments, _fix)
+    return _fix(arguments)
+
+
+def _fix(arguments: Namespace) -> int:
     prefix, machine = options.target_environment(arguments)
     if arguments.undo:
         return _undo(prefix, arguments)

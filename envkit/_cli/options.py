@@ -24,6 +24,7 @@ from envkit._model.target import SearchPaths, Target
 
 # `list` and `show` are quick because they import no engine.
 if TYPE_CHECKING:
+    from envkit._model.project import Optionals
     from envkit._operations.flow import Checks
     from envkit._solve.solver import Solver
 
@@ -42,7 +43,7 @@ def version_option(flag: str, text: str | None, example: str, parts: int = 1) ->
 
 def time_limit_from(arguments: Namespace) -> float | None:
     """Return the seconds of `--timeout`, if it was given."""
-    if arguments.timeout is None:
+    if getattr(arguments, "timeout", None) is None:
         return None
     try:
         seconds = float(arguments.timeout)
@@ -61,7 +62,11 @@ def _stack_request(arguments: Namespace) -> StackRequest:
     python, cuda = arguments.python, version_option("--cuda", arguments.cuda, "11.8")
     compilers = getattr(arguments, "compilers", False)
     request = StackRequest(
-        tested=arguments.tested, venv=arguments.venv, cuda=cuda, compilers=compilers
+        cpu=arguments.cpu,
+        tested=arguments.tested,
+        venv=arguments.venv,
+        cuda=cuda,
+        compilers=compilers,
     )
     if arguments.venv:
         from envkit._base.settings.settings import read_settings
@@ -143,9 +148,10 @@ def spec_from(arguments: Namespace) -> Spec:
 def checks_from(arguments: Namespace) -> "Checks":
     from envkit._operations.flow import Checks
 
+    is_skipped = getattr(arguments, "no_verify", False)
     return Checks(
-        imports=not arguments.no_verify,
-        gpu=not (arguments.no_verify or arguments.gpu),  # `--gpu` describes another machine's
+        imports=not is_skipped,
+        gpu=not (is_skipped or arguments.gpu),  # `--gpu` describes another machine's
         test=getattr(arguments, "test", None),
         time_limit=time_limit_from(arguments),
     )
@@ -204,12 +210,66 @@ def _date_option(text: str | None) -> date | None:
         ) from None
 
 
-def prefix_from(arguments: Namespace) -> Path:
-    """Return the environment that `-n` or `-p` names, or else the active one."""
-    from envkit._base.settings.conda import read_conda_settings
-    from envkit._inspect.locate import existing_prefix
+def project_from(arguments: Namespace) -> Path | None:
+    """Return the file of the project that a command is for, unless it names an environment."""
+    from envkit._formats.team.find import find_project_file
 
-    return existing_prefix(read_conda_settings(), arguments.name, arguments.prefix)
+    is_named = arguments.name is not None or arguments.prefix is not None
+    file = None if is_named else find_project_file(Path.cwd())
+    for flag in () if file else ("machine", "locked"):
+        if getattr(arguments, flag, None):
+            raise UsageError(
+                f"`--{flag}` is for a project's own environment.",
+                "Run the command in the project's folder, without `-n` or `-p`.",
+            )
+    return file
+
+
+def prefix_from(arguments: Namespace) -> Path:
+    """Return the environment that `-n` or `-p` names, or else the project's or the active one."""
+    from envkit._base.settings.conda import read_conda_settings
+    from envkit._inspect.locate import active_prefix, existing_prefix
+
+    path = arguments.prefix
+    if file := project_from(arguments):
+        from envkit._base.progress import Progress
+        from envkit._install.project_state import ProjectState
+
+        state = ProjectState(file.parent)
+        with state.changing(Progress(), only_recovers=True):
+            path = str(state.prefix)
+        if not state.has_environment:
+            raise UsageError(
+                f"The project in {state.root} has no environment yet.", "`envkit sync` builds it."
+            )
+    elif arguments.name is None and path is None and not active_prefix():
+        raise UsageError("No environment is active.", ways_to_an_environment())
+    return existing_prefix(read_conda_settings(), arguments.name, path)
+
+
+def ways_to_an_environment() -> str:
+    """Return the advice for a command that is in no project, and has nothing else to go by."""
+    from envkit._formats.export.read import exported_platforms, exports_below
+
+    exports = [Path()] if exported_platforms(Path()) else exports_below(Path())
+    offers = (
+        f"\nTo build the export that is here: envkit create -f {output.quoted(folder)}"
+        for folder in exports
+    )
+    usual = "Name one with `-n NAME` or `-p PREFIX`, or make this folder a project: envkit init"
+    return usual + "".join(offers)
+
+
+def file_from(arguments: Namespace) -> "tuple[str | None, Optionals]":
+    """Return the path after `-f`, and the extras and groups that are asked of it."""
+    from envkit._model.project import Optionals
+
+    path, extras = arguments.file, tuple[str, ...]()
+    if path:
+        from envkit._formats.project.optionals import split_extras  # slow to import
+
+        path, extras = split_extras(path)
+    return path, Optionals(extras=(*extras, *arguments.extra), groups=(*arguments.group,) or None)
 
 
 def target_environment(arguments: Namespace) -> tuple[Path, Machine | None]:

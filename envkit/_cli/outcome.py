@@ -9,7 +9,7 @@ from envkit._base.remedies import Repair
 from envkit._cli import output
 from envkit._cli.diagnose import verification_json
 from envkit._formats.pins import pins_file
-from envkit._model.packages import PipPackage
+from envkit._model.packages import Lock, PipPackage
 from envkit._model.solution import Solution
 from envkit._operations.flow import Build, Outcome
 from envkit._plan.difference import place_of
@@ -19,7 +19,8 @@ _MOST_NAMED = 8
 
 def solution_rows(solution: Solution) -> list[tuple[str, str]]:
     """Return the closing lines on the pins that a project has lost, its repairs and its hashes."""
-    repairs = () if solution.is_installed else solution.spec.repairs
+    is_known = solution.is_installed or solution.spec.lock_digest
+    repairs = () if is_known else solution.spec.repairs
     lost = {
         "Moved": [f"{pin.requested} -> {pin.version}" for pin in solution.lost_pins if pin.version],
         "Left out": [pin.requested for pin in solution.lost_pins if not pin.version],
@@ -45,7 +46,9 @@ def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
         "Extensions": ", ".join(
             f"{build.package.name} ({build.status})" for build in extension_builds(outcome)
         ),
-        "Imports": str(outcome.imports) if outcome.change.packages else "",
+        "Imports": str(outcome.imports)
+        if outcome.change.packages or outcome.imports.checked
+        else "",
         "Project": "; ".join(parts),
         "Test": f"`{test.command}` {'fails' if test.status else 'passes'}" if test else "",
     }
@@ -55,6 +58,14 @@ def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
 
 def _titled(title: str, lines: Iterable[str]) -> list[tuple[str, str]]:
     return [("" if index else title, line) for index, line in enumerate(lines)]
+
+
+def packages_json(lock: Lock) -> list[dict[str, Any]]:
+    return [
+        {"source": source, "name": package.name, "version": package.version, "size": package.size}
+        for source, packages in (("conda", lock.conda), ("pip", lock.pip))
+        for package in packages
+    ]
 
 
 def repairs_json(repairs: Iterable[Repair]) -> list[dict[str, str]]:

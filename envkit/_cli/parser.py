@@ -12,7 +12,9 @@ TYPE_CHECKING = False  # importing `typing` would add a tenth to the time of `--
 if TYPE_CHECKING:
     from typing import NoReturn
 
-_RECIPE = "such as tf2.9-gpu, tf2.9.1-gpu or tf-gpu"
+_RECIPE = "such as tf2.9-gpu, tf2.9.1-gpu, tf-gpu or torch2.5-cpu"
+# For the commands that may have to solve, and take no flags for that.
+_NO_FLAGS = {"gpu": (), "driver": None, "platform": None, "channel": (), "offline": False}
 
 
 class _Parser(ArgumentParser):
@@ -79,6 +81,7 @@ def _flag_name(word: str) -> str:
 def _list(parser: ArgumentParser) -> None:
     parser.add_argument("--cuda", metavar="V", help="only those built against this CUDA")
     parser.add_argument("--cudnn", metavar="V", help="only those built against this cuDNN")
+    parser.add_argument("--cpu", action="store_true", help="the builds with no CUDA instead")
     _add_machine(parser)
 
 
@@ -99,6 +102,7 @@ def _create(parser: ArgumentParser) -> None:
         help="an export to rebuild, or a project's file or folder to revive",
     )
     parser.add_argument("--as-of", metavar="DATE", help="with -f: the project's time")
+    _add_optionals(parser)
     _add_environment(parser, "by default, named after the recipe")
     _add_compilers(_add_stack(parser))
     _add_machine(parser)
@@ -117,7 +121,17 @@ def _create(parser: ArgumentParser) -> None:
 
 
 def _install(parser: ArgumentParser) -> None:
-    _add_packages(parser, "recipes, pip requirements, or conda-forge::NAME", "+")
+    _add_packages(parser, "recipes, pip requirements, paths, or conda-forge::NAME")
+    parser.add_argument(
+        "-e",
+        "--editable",
+        type=_not_empty,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a package's folder, to be used in place; repeatable",
+    )
+    _add_groups(parser, "install this dependency group; in a project, add the packages to it")
     _add_change(parser)
 
 
@@ -136,13 +150,73 @@ def _sync(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-f",
         "--file",
-        required=True,
         type=_not_empty,
-        help="an export, or a project's file or folder",
+        help="an export, or a project's file or folder; by default, the project's lock",
     )
+    _add_optionals(parser)
+    project = parser.add_argument_group("in a project")
+    project.add_argument("--locked", action="store_true", help="refuse a lock that is stale")
+    _add_machine_name(project)
+    project.add_argument("--kernel", action="store_true", help="register it as a Jupyter kernel")
+    project.add_argument("--no-repair", action="store_true", help="install exactly what is locked")
     parser.add_argument("--as-of", metavar="DATE", help="the project's time")
     parser.add_argument("--python", metavar="V", help="its version, in place of the project's")
     _add_change(parser)
+
+
+def _init(parser: ArgumentParser) -> None:
+    _add_packages(parser, "recipes, pip requirements, or conda-forge::NAME")
+    parser.add_argument("--python", metavar="V", help="its version")
+    parser.add_argument("--as-of", metavar="DATE", help="the project's time")
+    parser.add_argument("--cpu", action="store_true", help="lock builds with no CUDA")
+    parser.add_argument(
+        "--test", type=_not_empty, metavar="CMD", help="a command that must pass; this builds too"
+    )
+    _add_machine(parser).add_argument("--machine", metavar="NAME", help="its name in the project")
+    _add_allow_unsupported(_add_solving(parser, creates=False))
+    _add_yes(parser)
+    parser.set_defaults(cuda=None, tested=False, venv=False)
+
+
+def _lock(parser: ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--check", action="store_true", help="write nothing; exit 1 if it is stale")
+    group.add_argument(
+        "--add-machine", metavar="NAME", help="list this machine, or the one that is described"
+    )
+    _add_machine(parser).add_argument("--cpu", action="store_true", help="it has no GPU")
+    _add_allow_unsupported(_add_solving(parser, creates=False))
+    parser.add_argument("--dry-run", action="store_true", help="solve and print the result only")
+    _add_yes(parser)
+
+
+def _undo(parser: ArgumentParser) -> None:
+    _add_environment(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print what would be taken back")
+    _add_yes(parser)
+    parser.set_defaults(**_NO_FLAGS)
+
+
+def _add_groups(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument(
+        "--group", type=_not_empty, action="append", default=[], metavar="NAME", help=text
+    )
+
+
+def _add_optionals(parser: ArgumentParser) -> None:
+    _add_groups(parser, "with -f: a dependency group, in place of `dev`; repeatable")
+    parser.add_argument(
+        "--extra",
+        type=_not_empty,
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="with -f: one of the project's extras, as in -f '.[viz]'; repeatable",
+    )
+
+
+def _add_machine_name(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--machine", metavar="NAME", help="the project's machine that this one is")
 
 
 def _add_change(parser: ArgumentParser) -> None:
@@ -153,7 +227,7 @@ def _add_change(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="print the change only")
     _add_checks(parser)
     _add_yes(parser)
-    parser.set_defaults(platform=None, python=None, cuda=None, tested=False, venv=False)
+    parser.set_defaults(platform=None, python=None, cuda=None, cpu=False, tested=False, venv=False)
 
 
 def _add_checks(parser: ArgumentParser) -> None:
@@ -166,12 +240,17 @@ def _add_checks(parser: ArgumentParser) -> None:
 
 
 def _run(parser: ArgumentParser) -> None:
-    _add_environment(parser)
+    _shell(parser)
     parser.add_argument(
         "--fix", action="store_true", help="while it fails, repair and run it again"
     )
     parser.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND", help="what to run")
-    parser.set_defaults(gpu=[], driver=None, platform=None, channel=[], offline=False)
+
+
+def _shell(parser: ArgumentParser) -> None:
+    _add_environment(parser)
+    _add_machine_name(parser)
+    parser.set_defaults(**_NO_FLAGS)
 
 
 def _remove(parser: ArgumentParser) -> None:
@@ -286,7 +365,7 @@ def _not_empty(text: str) -> str:
 
 
 def _add_environment(
-    parser: ArgumentParser, default: str | None = "by default, the active one"
+    parser: ArgumentParser, default: str | None = "by default the project's, or else the active one"
 ) -> None:
     """Add `-n` and `-p`. One of them is required unless `default` says what is taken instead."""
     section = parser.add_argument_group("environment", default)
@@ -307,6 +386,7 @@ def _add_stack(parser: ArgumentParser, *, venv: bool = True) -> argparse._Argume
     group = parser.add_argument_group("stack")
     group.add_argument("--python", metavar="V", help="its version, or with --venv its path")
     group.add_argument("--cuda", metavar="V", help="the release's build for this CUDA")
+    group.add_argument("--cpu", action="store_true", help="a build with no CUDA")
     if venv:
         group.add_argument(
             "--venv", action="store_true", help="a plain virtual environment, from wheels alone"
@@ -398,13 +478,12 @@ _COMMANDS = {
     "install": ("change", _install, "add packages to an environment, and keep its GPU stack whole"),
     "uninstall": ("change", _uninstall, "remove packages, and whatever only they needed"),
     "update": ("change", _update, "bring packages up to date, or move to another recipe"),
-    "sync": ("change", _sync, "make an environment match an export or a project's file"),
+    "init": ("project", _init, "make this folder a project, and lock it for this machine"),
+    "lock": ("project", _lock, "bring a project's lock up to date, for all its machines"),
+    "sync": ("change", _sync, "make an environment match a lock, an export or a project's file"),
+    "undo": ("undo", _undo, "take back the last change, with the files that it edited"),
     "run": ("environments", _run, "run a command in an environment, with or without conda"),
-    "shell": (
-        "environments",
-        _add_environment,
-        "open a shell in an environment, with or without conda",
-    ),
+    "shell": ("environments", _shell, "open a shell in an environment, with or without conda"),
     "remove": ("environments", _remove, "delete an environment"),
     "clean": ("environments", _clean, "show and free envkit's caches"),
     "export": ("create", _export, "write files from which a teammate builds the same environment"),

@@ -19,7 +19,7 @@ def list_command(arguments: Namespace) -> int:
     machine = options.described_machine(arguments)
     cuda = options.version_option("--cuda", arguments.cuda, "11.2")
     cudnn = options.version_option("--cudnn", arguments.cudnn, "8.1")
-    found = list_recipes(machine, cuda, cudnn)
+    found = list_recipes(machine, cuda, cudnn, cpu=arguments.cpu)
     if not found.is_exact:
         instead = "Nothing was built against that, but these can load it."
         print(instead if found.stacks else "No recipe fits; try fewer flags.", file=sys.stderr)
@@ -103,7 +103,7 @@ def _recipe_json(recipe: Recipe) -> dict[str, Any]:
 
 def _row(stack: Stack) -> tuple[str, ...]:
     build = stack.release.build
-    versions = map(str, (stack.release.version, build.cuda, build.cudnn))
+    versions = (str(version or "-") for version in (stack.release.version, build.cuda, build.cudnn))
     return stack.recipe.name, *versions, " ".join(map(str, build.python)), stack.fit
 
 

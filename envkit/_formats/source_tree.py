@@ -43,6 +43,10 @@ class SourceTree:
     is_package: bool  # it is meant to be installed, and does not only list requirements
     commands: tuple[str, ...]  # the module of each console script
 
+    @property
+    def extras(self) -> list[str]:
+        return sorted({*map(canonicalize_name, _EXTRA.findall(" ".join(self.requirements)))})
+
     def requirements_for(self, extras: Collection[str]) -> list[str]:
         """Return the requirements with each extra's marker made true or false."""
 

@@ -94,7 +94,9 @@ class Change:
             as_of=self.solution.plan.cutoff or spec.history.as_of,
             channels=tuple(channel for channel in spec.channels if redact(channel) == channel),
             repairs=spec.repairs,
-            is_copy=self.solution.is_copy,
+            lock=spec.lock_digest,
+            cpu=self.solution.stack.request.cpu,
+            is_copy=self.solution.is_copy and not spec.lock_digest,
         )
         pins = render_pins(self.prefix, lock, channels_of(lock.conda, settings), self.reasons)
         return pins | {self.prefix / REQUEST: requested.to_json()}

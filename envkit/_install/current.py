@@ -60,11 +60,12 @@ class Current:
             frameworks=tuple(
                 Choice((Recipe(release.recipe, release),)) for release in self.stack.releases
             ),
-            stack=StackRequest(venv=not self.environment.is_conda),
+            stack=StackRequest(venv=not self.environment.is_conda, cpu=self.stack.request.cpu),
             packages=Extras.of(dict(self._standing_requests())),
             history=History(as_of=self.requested.as_of),
             channels=self.requested.channels,
             repairs=self.requested.repairs,
+            lock_digest=self.requested.lock,
             kept=frozenset(installed - stack_keys),
             foreign=frozenset(installed - recorded - stack_keys),
             limits=Extras(conda=self.caps.users_own(PINNED), pip=self.caps.users_own(CONSTRAINTS)),
@@ -106,7 +107,11 @@ class Current:
         if not record:
             return inferred
         return structs.replace(
-            inferred, gpus=record.gpus, driver=record.driver, channels=record.channels
+            record,
+            conda=inferred.conda,
+            pip=inferred.pip,
+            dependencies=inferred.dependencies,
+            is_copy=False,
         )
 
     @cached_property
@@ -191,7 +196,10 @@ def read_current(prefix: Path, machine: Machine | None = None) -> Current:
     stack = identify(
         bundled_catalog(), lock, machine, manifest.recipe if manifest else None, environment.python
     )
-    stack = replace(stack, request=replace(stack.request, venv=not environment.is_conda))
+    # With no framework, only the record shows that a later one is to be for the CPU.
+    record = None if stack.recipes else read_requested(prefix)
+    cpu = stack.request.cpu or bool(record and record.cpu)
+    stack = replace(stack, request=replace(stack.request, venv=not environment.is_conda, cpu=cpu))
     return Current(
         environment=environment, lock=lock, graph=graph, pins=read_pins(prefix), stack=stack
     )

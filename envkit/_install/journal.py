@@ -3,6 +3,7 @@
     .envkit-undo/N/record.json   written before the first change, and marked finished after the last
     .envkit-undo/N/saved/I       the file that was at the record's Ith path
     .envkit-undo/N/written/I     what replaced it, for the lists that the user may edit too
+    .envkit-undo/change-N        the whole journal of a finished change, for `envkit undo`
     .envkit-undo/stage-*         new files on their way in
 
 Each change is one rename, and rolling back can be repeated from any point.
@@ -21,7 +22,7 @@ from pathlib import Path
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, file_digest, write_file
 from envkit._base.locks import LOCK_FILE, being_changed, exclusive_lock
-from envkit._base.prefix import CONSTRAINTS, PINNED, REPAIR_JOURNAL
+from envkit._base.prefix import CONSTRAINTS, KEPT_CHANGE, PINNED, REPAIR_JOURNAL
 from envkit._install.later_changes import (
     LaterPackage,
     clashes,
@@ -58,6 +59,15 @@ class Journal:
         return read_record(self._record_path) if self.count else None
 
     @property
+    def records(self) -> list[UndoRecord]:
+        return [*map(read_record, record_paths(self._root))]
+
+    @property
+    def time(self) -> float:
+        """When its last step ended, or 0 if it has none."""
+        return self._record_path.stat().st_mtime if self.count else 0
+
+    @property
     def is_half_done(self) -> bool:
         """Whether the last step, or its rollback, has begun and not ended."""
         record = self.last()
@@ -80,7 +90,8 @@ class Journal:
                 yield
             finally:
                 for folder in filter(Path.is_dir, self._root.iterdir()):
-                    if not (folder / "record.json").exists():
+                    is_kept = folder.name.startswith(KEPT_CHANGE)
+                    if not (is_kept or (folder / "record.json").exists()):
                         shutil.rmtree(folder, ignore_errors=True)
 
     def new_stage(self) -> Path:

@@ -5,35 +5,78 @@ checked, so a journal that is found there belongs to a change that must be recov
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from envkit._base.files import delete_tree
-from envkit._base.prefix import CHANGE_JOURNAL, LAYOUT
+from envkit._base.prefix import CHANGE_JOURNAL, KEPT_CHANGE, LAYOUT, REPAIR_JOURNAL
 from envkit._base.progress import Progress
 from envkit._base.signals import uninterrupted
 from envkit._install.access import changing
 from envkit._install.journal import Journal
 from envkit._install.layout import delete_layout, renew_layout
+from envkit._install.undo_record import record_paths
+
+MOST_KEPT = 5  # each holds the files that it replaced, which may be a whole CUDA
 
 
 @contextlib.contextmanager
-def all_or_nothing(prefix: Path) -> Iterator[Journal]:
-    """Lock an environment, and yield a journal whose steps last only if the block ends well."""
+def all_or_nothing(prefix: Path, *, keeps: bool = False) -> Iterator[Journal]:
+    """Lock an environment, and yield a journal whose steps last only if the block ends well.
+
+    With `keeps`, they can be undone later.
+    """
     journal, folder = Journal(prefix, CHANGE_JOURNAL), prefix / CHANGE_JOURNAL
     with changing(prefix):
         try:
             folder.mkdir()
             yield journal
-            folder.rename(Journal(prefix).new_stage() / "finished")
+            kept = kept_changes(prefix)
+            if keeps and journal.count:
+                number = int(kept[-1].name.removeprefix(KEPT_CHANGE)) + 1 if kept else 1
+                folder.rename(prefix / REPAIR_JOURNAL / f"{KEPT_CHANGE}{number}")
+                _discard(prefix, kept[: 1 - MOST_KEPT])
+            else:
+                _discard(prefix, [folder])
         finally:
             with uninterrupted():
-                while journal.count:
-                    try:
-                        take_back_last(prefix, journal)
-                    except OSError:  # on a full disk, only renames still work
-                        roll_back_last(prefix, journal)
-                delete_tree(folder)
+                _take_back_all(prefix)
+
+
+def kept_changes(prefix: Path) -> list[Path]:
+    """Return the journals of the changes that can be undone, the earliest first."""
+    folders = (prefix / REPAIR_JOURNAL).glob(f"{KEPT_CHANGE}*")
+    return sorted(folders, key=lambda folder: (len(folder.name), folder.name))
+
+
+def take_back_change(prefix: Path, kept: Path) -> None:
+    """Undo a finished change, which one rename turns into one that the next command would undo."""
+    with uninterrupted():
+        kept.rename(prefix / CHANGE_JOURNAL)
+        _take_back_all(prefix)
+
+
+def forget_changes(prefix: Path) -> None:
+    """Give up undoing the earlier changes and repairs, as a later one has overtaken them."""
+    with changing(prefix):
+        steps = (path.parent for path in record_paths(prefix / REPAIR_JOURNAL))
+        _discard(prefix, [*kept_changes(prefix), *steps])
+
+
+def _discard(prefix: Path, folders: Iterable[Path]) -> None:
+    """Move each to where it is deleted, as a journal that lacked some steps would do harm."""
+    for folder in folders:
+        folder.rename(Journal(prefix).new_stage() / "finished")
+
+
+def _take_back_all(prefix: Path) -> None:
+    journal = Journal(prefix, CHANGE_JOURNAL)
+    while journal.count:
+        try:
+            take_back_last(prefix, journal)
+        except OSError:  # on a full disk, only renames still work
+            roll_back_last(prefix, journal)
+    delete_tree(prefix / CHANGE_JOURNAL)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from filelock import FileLock
 from jupyter_core.paths import jupyter_data_dir
 
 from envkit._base.files import delete_tree, write_file
-from envkit._base.prefix import is_conda_environment, path_entries, python_of
+from envkit._base.prefix import is_conda_environment, known_as, path_entries, python_of
 from envkit._base.settings.conda import CondaSettings
 
 
@@ -58,7 +58,7 @@ def _registries() -> tuple[Path, Path]:
 
 def register_kernel(prefix: Path) -> str:
     """Register a Jupyter kernel, and return its name: the environment's, unless that is taken."""
-    stem = re.sub(r"[^a-z0-9._-]+", "-", prefix.name.lower()).strip(".-") or "envkit"
+    stem = re.sub(r"[^a-z0-9._-]+", "-", known_as(prefix).lower()).strip(".-") or "envkit"
     names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
     folder = next(
         place
@@ -67,7 +67,7 @@ def register_kernel(prefix: Path) -> str:
     )
     kernel = {
         "argv": [str(python_of(prefix)), "-m", "ipykernel_launcher", "-f", "{connection_file}"],
-        "display_name": f"Python ({prefix.name})",
+        "display_name": f"Python ({known_as(prefix)})",
         "language": "python",
         # So that `!pip` in a notebook is this environment's.
         "env": {"PATH": os.pathsep.join([*map(str, path_entries(prefix)), "${PATH}"])},

@@ -39,7 +39,7 @@ def smoke_test(prefix: Path, stack: Stack) -> list[str]:
     """Return what was shown to work in the activated environment, or raise `SmokeTestError`."""
     if stack.source_build:
         return _try_source_build(prefix, stack.source_build)
-    if not stack.recipes:
+    if not stack.recipes or stack.is_without_cuda:
         return []
 
     layout = prefix / LAYOUT

@@ -15,9 +15,10 @@ from packaging.version import Version
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import RECIPES
 from envkit._model.companions import Companion
+from envkit._model.cpu_builds import CpuBuilds
 from envkit._model.dates import ImportDates
 from envkit._model.documents import Record, convert, inherited_rows, invalid_data, load_document
-from envkit._model.platforms import platforms
+from envkit._model.platforms import DEFAULT_PLATFORM, has_cuda, platforms
 from envkit._model.releases import Build, CudnnBuild, Framework, Recipe, Release, Toolkit
 
 BUILD_SUFFIX = "-build"
@@ -29,6 +30,7 @@ _OTHER_SPELLING = re.compile(
 )
 _OTHER_FILES = (
     "companions.yaml",
+    "cpu.yaml",
     "cuda.yaml",
     "dates.yaml",
     "extensions.yaml",
@@ -77,6 +79,20 @@ class Catalog:
         path = self.folder / "dates.yaml"
         return convert(load_document(path), ImportDates, path)
 
+    @functools.cached_property
+    def cpu_builds(self) -> CpuBuilds:
+        path = self.folder / "cpu.yaml"
+        return convert(load_document(path), CpuBuilds, path)
+
+    def releases_on(self, platform: str) -> list[Release]:
+        """Return a platform's releases. One with no CUDA has those of Linux that it can run."""
+        table = platform if has_cuda(platform) else DEFAULT_PLATFORM
+        listed = [release for release in self.releases if release.platform == table]
+        if table == platform:
+            return listed
+        builds = ((release, (*self.cpu_builds.of(release, platform),)) for release in listed)
+        return [replace(release, platform=platform, builds=own) for release, own in builds if own]
+
     def companion_named(self, package: str) -> Companion | None:
         """Return the companion that a package is, under any of its names."""
         return self._companions_by_name.get(package)
@@ -89,11 +105,27 @@ class Catalog:
         """Return whether a word is meant for a recipe and not a package, even if mistyped."""
         stems = "|".join(framework.recipe for framework in self.frameworks.values())
         names = "|".join(self._frameworks_by_spelling)
-        return bool(re.fullmatch(rf"(?i)({names})\d+\.\d.*|({stems})\d*-gpu", text))
+        return bool(re.fullmatch(rf"(?i)({names})\d+\.\d.*|({stems})\d*-[cg]pu", text))
+
+    def asks_for_cpu(self, words: Collection[str]) -> bool | None:
+        """Return whether the recipes among some words end in `-cpu`, or None if they don't say."""
+        endings = {word.lower()[-4:] for word in words if self.is_recipe_name(word)}
+        if endings >= {"-cpu", "-gpu"}:
+            raise UsageError(
+                "An environment is for the CPU or for the GPU, and these recipes name both.",
+                "Give them all the same ending.",
+            )
+        return "-cpu" in endings if endings & {"-cpu", "-gpu"} else None
 
     def recipe_spelling(self, text: str) -> str:
-        """Return envkit's name for a recipe in another spelling, and any other text as it is."""
-        match = _OTHER_SPELLING.fullmatch(text.strip().lower())
+        """Return the data's name for a recipe in another spelling, and any other text as it is.
+
+        The data's names all end in `-gpu`, since a stack's request decides on the build.
+        """
+        word = text.strip().lower()
+        if self.is_recipe_name(word):  # which the package tensorflow-cpu is not
+            word = word.removesuffix("-cpu")
+        match = _OTHER_SPELLING.fullmatch(word)
         framework = match and self._frameworks_by_spelling.get(match["name"])
         if not (match and framework) or (match["operator"] and not match["version"]):
             return text
@@ -158,8 +190,8 @@ class Catalog:
     def recipes(self, platform: str) -> list[Recipe]:
         """Return one recipe for each minor version, oldest first, standing for its best patch."""
         best: dict[str, Release] = {}
-        for release in self.releases:
-            if release.platform == platform and not (release.avoid and release.recipe in best):
+        for release in self.releases_on(platform):
+            if not (release.avoid and release.recipe in best):
                 best[release.recipe] = release
         return [Recipe(name, release) for name, release in best.items()]
 
@@ -167,8 +199,7 @@ class Catalog:
         """Return one recipe for each published version, oldest first."""
         return [
             Recipe(f"{release.framework.recipe}{release.version}-gpu", release)
-            for release in self.releases
-            if release.platform == platform
+            for release in self.releases_on(platform)
         ]
 
     def candidates(self, name: str, platform: str) -> list[Recipe]:
@@ -194,7 +225,7 @@ class Catalog:
         return found
 
     def _nearest_names(self, name: str, platform: str) -> list[str]:
-        word = re.sub("[^a-z]|gpu", "", name.lower())
+        word = re.sub("[^a-z]|[cg]pu", "", name.lower())
         numbers = [int(number) for number in re.findall(r"\d{1,4}", name)]
         pool = self.patches(platform) if len(numbers) > 2 else self.recipes(platform)
 
@@ -221,6 +252,10 @@ def no_gpu_build(catalog: Catalog, framework: Framework, platform: str) -> Envki
         f"`envkit list --platform {platform}` shows what can: {', '.join(others)}.",
         "cpu-only-build",
     )
+
+
+def is_cpu_recipe(name: str | None) -> bool:
+    return (name or "").endswith("-cpu")
 
 
 def is_build_recipe(name: str | None) -> bool:

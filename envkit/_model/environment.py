@@ -14,6 +14,7 @@ from envkit._base.text import stored_json
 from envkit._model.dates import DatedFramework
 from envkit._model.extensions import extension_data
 from envkit._model.packages import Extras, Pin
+from envkit._model.preferences import Preferences
 from envkit._model.stack import Stack
 
 FORMAT = 1
@@ -36,6 +37,7 @@ class Plan:
     recommended: tuple[str, ...] = ()  # packages of pip's that are left out if they cannot be had
     dated: tuple[DatedFramework, ...] = ()  # empty where the versions are already decided
     cutoff: date | None = None  # a project's date, as of which its unpinned packages are taken
+    preferences: Preferences = field(default_factory=Preferences)
 
     @property
     def conda_specs(self) -> list[str]:

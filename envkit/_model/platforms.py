@@ -2,7 +2,7 @@
 
 import functools
 import re
-from platform import machine, system
+from platform import libc_ver, machine, system
 
 from envkit._base.files import RECIPES
 from envkit._model.documents import Record, convert, load_document
@@ -20,6 +20,7 @@ class Platform(Record, frozen=True, kw_only=True):
     uv_target: str
     virtual_packages: dict[str, str]
     own_packages: tuple[str, ...] = ()
+    has_cuda: bool = True
     drivers: str | None = None  # the platform whose driver numbers apply, if it is another
     image_platform: str | None = None  # as Docker names it
     micromamba: str | None = None  # the file that builds a container image, `#` and its SHA-256
@@ -27,6 +28,14 @@ class Platform(Record, frozen=True, kw_only=True):
     def takes_wheel(self, tag: str) -> bool:
         """Return whether a wheel with this platform tag can be installed here."""
         return tag == "any" or bool(re.fullmatch(self.wheel_tags, tag))
+
+    def uv_target_with(self, glibc: str | None) -> str:
+        """Return uv's name for the platform, with the newest glibc up to this that uv knows."""
+        known = (17, 28, *range(31, 41))
+        usable = [minor for minor in known if glibc and minor <= int(glibc.split(".")[1])]
+        return (
+            re.sub(r"(?<=_2_)\d+$", str(usable[-1]), self.uv_target) if usable else self.uv_target
+        )
 
     def has_own(self, package: str) -> bool:
         """Return whether a package is one that exists only for this system."""
@@ -40,11 +49,21 @@ def platforms() -> dict[str, Platform]:
     return convert(load_document(path), dict[str, Platform], path)
 
 
+def has_cuda(platform: str) -> bool:
+    """Return False for a platform to which no NVIDIA GPU can be fitted."""
+    return platform not in platforms() or platforms()[platform].has_cuda
+
+
 def host_platform() -> str:
     """Return this machine's platform, which the data need not cover."""
     name = {"Darwin": "osx", "Windows": "win"}.get(system(), system().lower())
     processor = machine().lower()
     return f"{name}-{'64' if processor in ('x86_64', 'amd64') else processor}"
+
+
+def host_glibc() -> str | None:
+    library, version = libc_ver()
+    return version if library == "glibc" else None
 
 
 def library_file(name: str, version: str, platform: str) -> str:

@@ -19,8 +19,9 @@ from envkit._model.hashes import NO_PINS, HashPins
 from envkit._model.packages import PipPackage, pip_name
 
 ANY_VERSION = SpecifierSet()
-# What kind of file an entry is from. The last three are hints, and give way to the others.
-Origin = Literal["requirements", "lock", "dockerfile", "readme", "import"]
+# What kind of file an entry is from. All but the first two are hints, and give way to those. A
+# `group` is one that is installed without being asked for.
+Origin = Literal["requirements", "lock", "group", "dockerfile", "readme", "import"]
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,14 @@ class ProjectCode:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Optionals:
+    """The extras and the dependency groups that are asked of a project."""
+
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] | None = None  # by default `dev`, if there is one
+
+
+@dataclass(frozen=True, kw_only=True)
 class Project:
     """The packages and settings that a project's files list, and what its code shows."""
 
@@ -162,6 +171,9 @@ class Project:
     absent: frozenset[str]  # the file: URLs that lead nowhere on this machine
     unread: tuple[Path, ...]  # a folder's other project files
     is_folder: bool = False  # and so is to be made whole, where a file is only to be followed
+    # It has a project file, so its lists alone decide what it gets, and its `code` is not read.
+    is_declared: bool = False
+    members: tuple[Path, ...] = ()  # the subfolders that hold its packages
     hash_pins: HashPins = NO_PINS  # of all its files, whichever decides each version
     findings: tuple[Finding, ...] = ()  # of the reading itself
     code: ProjectCode = field(default_factory=ProjectCode)

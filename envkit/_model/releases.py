@@ -200,6 +200,7 @@ class Framework(Record, frozen=True, kw_only=True):
 class Build(Record, frozen=True, kw_only=True):
     """One way in which a release was built: where it is to be had, its CUDA and its kernels."""
 
+    accelerator: Literal["cuda", "cpu", "metal"] = "cuda"  # Metal is for Apple's GPUs
     source: BuildSource = "index"
     dist: str
     extra: str | None = None
@@ -208,7 +209,7 @@ class Build(Record, frozen=True, kw_only=True):
     requires: tuple[str, ...] = ()
     uncapped: tuple[str, ...] = ()
     python: tuple[Version, ...]
-    cuda: Version | None = None  # None for a CPU build
+    cuda: Version | None = None  # None where the platform's usual build lacks it
     cudnn: Version | None = None
     libraries: tuple[str, ...] = ()
     machine_code: tuple[Version, ...] = ()
@@ -284,7 +285,24 @@ class Release(Record, frozen=True, kw_only=True):
     @property
     def pins_its_cuda(self) -> bool:
         """Whether the build's wheels carry its CUDA libraries, or require exact versions."""
-        return self.framework.pins_its_cuda and self.build.source != "conda-forge"
+        is_wheel = self.build.source != "conda-forge"
+        return self.framework.pins_its_cuda and is_wheel and not self.is_without_cuda
+
+    @property
+    def is_without_cuda(self) -> bool:
+        """Whether the build is one for the CPU or for Apple's GPU."""
+        return self.build.accelerator != "cuda"
+
+    @property
+    def built_for(self) -> str:
+        """What the build runs on, as messages name it."""
+        others = {"cpu": "the CPU", "metal": "Apple's GPU"}
+        return others.get(self.build.accelerator, f"CUDA {self.build.cuda}")
+
+    @property
+    def conda_build(self) -> str:
+        """How the build string of conda-forge's package begins."""
+        return "cpu" if self.is_without_cuda else f"cuda{self.build.cuda}".replace(".", "")
 
     @property
     def minor(self) -> Version:
@@ -318,6 +336,11 @@ class Recipe(Record, frozen=True):
 
     name: str
     release: Release
+
+    def with_build(self, build: Build) -> "Recipe":
+        """Return the recipe with that build alone, under the name that asks for it."""
+        name = self.name.replace("-gpu", "-cpu") if build.accelerator == "cpu" else self.name
+        return Recipe(name, self.release.with_build(build))
 
 
 class Toolkit(Record, frozen=True, kw_only=True):

@@ -30,6 +30,8 @@ class Requested(msgspec.Struct, frozen=True, kw_only=True):
     as_of: date | None = None  # the project's date, as of which further packages are resolved
     channels: tuple[str, ...] = ()
     repairs: tuple[Repair, ...] = ()
+    lock: str | None = None  # the digest of the project's lock that it was made to match
+    cpu: bool = False  # its frameworks are to have no CUDA
     is_copy: bool = False  # of an export, which does not say which packages were asked for
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from envkit._model.hashes import NO_PINS, HashPins
 from envkit._model.packages import Extras
+from envkit._model.preferences import Preferences
 from envkit._model.releases import Framework, Recipe, Release
 from envkit._model.stack import StackRequest
 
@@ -45,6 +46,9 @@ class History:
     as_of: date | None = None
     last_commit: date | None = None
     newest_pin: date | None = None
+    is_current: bool = False  # it is being worked on, so it gets today's packages
+    # The release of each framework that is locked already, or that other machines have.
+    preferred: Mapping[str, Version] = field(default_factory=dict)
     written_for: Release | None = None  # which the machine or the user may have moved it from
     # The newest release of each framework that the project's other packages allowed at that time.
     allowed_by_others: Mapping[str, Version] = field(default_factory=dict)
@@ -71,6 +75,8 @@ class Spec:
     history: History = field(default_factory=History)
     channels: tuple[str, ...] = ()  # that the user named, which no file can
     allow_unsupported: bool = False
+    preferences: Preferences = field(default_factory=Preferences)
+    lock_digest: str | None = None  # of the project's lock that the environment was made to match
 
     # What remedies have added.
     additions: "tuple[Require, ...]" = ()  # to a finished lock, of which little else may move
@@ -85,6 +91,7 @@ class Spec:
     foreign: frozenset[str] = frozenset()  # these came from plain pip or conda
     unlocked: frozenset[str] = frozenset()  # these need not keep their versions
     newest: frozenset[str] = frozenset()  # those of them for which the others must make way
+    editable: frozenset[str] = frozenset()  # these are to be installed from their folders in place
     limits: Extras = field(default_factory=Extras)  # the user's own caps
 
     @property

@@ -12,12 +12,13 @@ from envkit._base.settings.vendor import uses_vendor_indexes
 from envkit._base.versions import minor_of
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
+from envkit._model.platforms import has_cuda
 from envkit._model.releases import Cap, CudnnBuild, Recipe, Release, Toolkit
 
 if TYPE_CHECKING:
     from envkit._model.source_build import BuildRequirements
 
-Fit = Literal["native", "jit", "unsupported", "unknown"]
+Fit = Literal["native", "jit", "unsupported", "unknown", "cpu"]
 # "framework": its wheel pins NVIDIA's wheels itself. "elsewhere": neither conda-forge nor PyPI.
 CudaSource = Literal["conda", "wheel", "framework", "elsewhere"]
 OLDEST_PYTHON = Version("3.5")
@@ -28,6 +29,7 @@ class StackRequest:
     """What the user asks of a stack, besides its recipe."""
 
     python: Version | None = None
+    cpu: bool = False  # it is to have no CUDA, whatever the machine has
     tested: bool = False
     venv: bool = False
     # For a virtual environment, which borrows its Python: the one named, or those on the machine.
@@ -119,6 +121,11 @@ class Stack:
         return [recipe.release for recipe in self.recipes]
 
     @property
+    def is_without_cuda(self) -> bool:
+        """Whether it must not get any, which one that merely has no framework yet may."""
+        return self.request.cpu or not has_cuda(self.machine.platform)
+
+    @property
     def source_build(self) -> SourceBuild | None:
         """The compilers, if the stack is for building its framework and does not hold it."""
         return self.compilers if isinstance(self.compilers, SourceBuild) else None
@@ -146,7 +153,9 @@ class Stack:
     def fit(self) -> Fit:
         if self.problems:
             return "unsupported"
-        if not (self.recipes and self.machine.gpus):
+        if self.recipes and self.release.build.accelerator == "cpu":
+            return "cpu"
+        if not (self.toolkit and self.machine.gpus):
             return "unknown"
         return "jit" if self.needs_jit else "native"
 

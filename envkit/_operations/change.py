@@ -40,6 +40,8 @@ class ChangeOptions:
     command: str
     confirm: Callable[[Change], None] | None  # it raises for no. Without it, this is a dry run
     checks: Checks
+    can_be_undone: bool = True  # from the environment's own journal
+    is_decided: bool = False  # it stays even if something then fails to import
 
 
 class _CheckFailed(Exception):
@@ -63,7 +65,12 @@ def change(
             if planned.packages:
                 options.confirm(planned)
             flow = Flow(planned, target, solver, options.checks)
-            if not (outcome := make_change(planned, flow)).was_taken_back:
+            outcome = make_change(
+                planned, flow, checks_imports=not options.is_decided, keeps=options.can_be_undone
+            )
+            if not outcome.was_taken_back:
+                if options.is_decided:
+                    flow.check_imports(everything=True)
                 flow.check_project()
                 if options.checks.imports:
                     remember_failures(prefix, outcome.failed_imports)
@@ -119,15 +126,23 @@ def plan_change(
 
 
 def make_change(
-    planned: Change, flow: Flow, *, checks_imports: bool = True, kept_in: Journal | None = None
+    planned: Change,
+    flow: Flow,
+    *,
+    checks_imports: bool = True,
+    keeps: bool = False,
+    kept_in: Journal | None = None,
 ) -> Outcome:
-    """Make a change whole or not at all. Steps that are `kept_in` a journal can be undone."""
+    """Make a change whole or not at all.
+
+    It can be undone if it `keeps` its own journal, or its steps are `kept_in` that of the repairs.
+    """
     builds = planned.difference.added.built_last
     try:
         with (
             undoable(planned.prefix, kept_in)
             if kept_in
-            else all_or_nothing(planned.prefix) as journal
+            else all_or_nothing(planned.prefix, keeps=keeps) as journal
         ):
             flow.install(journal)
             for package in (package for package in builds if not package.editable):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envkit._base.errors import UsageError
-from envkit._base.prefix import is_safe_name
+from envkit._base.prefix import is_safe_name, known_as
 from envkit._formats.export import container, names, write
 from envkit._inspect.locate import existing_prefix
 from envkit._install.access import reading, unchanged
@@ -131,9 +131,7 @@ def _from_environment(
             "An environment is exported as it is.", "Leave out `--python`, `--cuda` and `--tested`."
         )
     prefix = existing_prefix(solver.settings.conda, options.name, options.prefix)
-    # A project's `.venv` is better known by the project's name.
-    is_hidden = prefix.name.startswith(".") and prefix.parent != Path.home()
-    name = re.sub(r"[^\w.-]+", "-", (prefix.parent if is_hidden else prefix).name).strip(".-")
+    name = re.sub(r"[^\w.-]+", "-", known_as(prefix)).strip(".-")
     with reading(prefix), unchanged(prefix):
         copy = replace(installed_copy(prefix, warn), spec=flags)
         solution = lock(flags, Target(copy.stack.machine), solver, copy)

@@ -203,9 +203,9 @@ class Flow:
             return smoke_test(self._prefix, self._installed.stack)
         except SmokeTestError as error:
             if self._installed.is_copy:  # which has its original's faults
-                self._progress.say(
-                    f"Like the environment that was exported, {error.reason}. Try `envkit fix`."
-                )
+                is_locked = self._installed.spec.lock_digest
+                lead = "As it is locked" if is_locked else "Like the environment that was exported"
+                self._progress.say(f"{lead}, {error.reason}. Try `envkit fix`.")
                 return []
             if self._planned.current:
                 error.message = f"The change was taken back, since after it {error.reason}"

@@ -29,13 +29,15 @@ class ShownStack:
     alternatives: list[str]
 
 
-def list_recipes(machine: Machine, cuda: Version | None, cudnn: Version | None) -> RecipeList:
+def list_recipes(
+    machine: Machine, cuda: Version | None, cudnn: Version | None, *, cpu: bool
+) -> RecipeList:
     """List the recipes that fit a machine, and optionally a CUDA or cuDNN."""
     catalog = bundled_catalog()
     built = [*select.built_against(catalog.recipes(machine.platform), cuda, cudnn)]
-    if exact := select.fitting_stacks(catalog, machine, built):
+    if exact := select.fitting_stacks(catalog, machine, built, cpu=cpu):
         return RecipeList(exact, is_exact=True)
-    fitting = select.fitting_stacks(catalog, machine)
+    fitting = select.fitting_stacks(catalog, machine, cpu=cpu)
     loading = [stack for stack in fitting if select.can_load(catalog, stack.release, cuda, cudnn)]
     return RecipeList(loading, is_exact=False)
 
@@ -47,7 +49,7 @@ def show(arguments: Sequence[str], flags: Spec, target: Target) -> ShownStack:
         from envkit._solve.source_build import source_build_stack  # slow to import
 
         return ShownStack(source_build_stack(replace(flags, recipe=recipe), target), [])
-    if arguments[1:] or not catalog.is_recipe_name(recipe):
+    if arguments[1:] or not (catalog.is_recipe_name(recipe) and recipe.endswith("-gpu")):
         from envkit._plan.edit import with_arguments  # slow to import
 
         spec = with_arguments(flags, arguments, machine.platform)

@@ -7,20 +7,17 @@ from pathlib import Path
 from envkit._base.errors import UsageError
 from envkit._base.files import expand_user
 from envkit._base.prefix import is_safe_name
-from envkit._base.versions import minor_of, parse_version
 from envkit._formats.export import read
 from envkit._formats.export.names import from_own_mirror
-from envkit._model.catalog import bundled_catalog
-from envkit._model.environment import Plan
-from envkit._model.packages import Extras
+from envkit._model.catalog import is_cpu_recipe
+from envkit._model.project import Optionals
 from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.stack import StackRequest
 from envkit._model.target import Target
 from envkit._plan.arguments import names_nvcc
-from envkit._plan.compilers import NVCC_PACKAGE, with_nvcc
 from envkit._plan.edit import with_arguments
-from envkit._plan.identify import identify
+from envkit._plan.identify import copy_of
 from envkit._solve.solver import Solver
 from envkit._solve.stack import require_supported
 
@@ -34,6 +31,7 @@ def read_spec(
     target: Target,
     solver: Solver,
     confirm: Confirm,
+    optionals: Optionals = Optionals(),
 ) -> tuple[Spec, Solution | None]:
     """Return the spec, and if the file is an export's, the solution that it has already.
 
@@ -42,8 +40,9 @@ def read_spec(
     platform = target.machine.platform
     if path is None:
         spec = with_arguments(flags, arguments, platform)
-        if flags.history.as_of:
-            raise UsageError("`--as-of` applies to a project's file.", "Name one with `-f FILE`.")
+        if flags.history.as_of or optionals != Optionals():
+            flag = "`--as-of` applies" if flags.history.as_of else "Groups and extras apply"
+            raise UsageError(f"{flag} to a project's file.", "Name one with `-f FILE`.")
         return spec, None
     if all(map(names_nvcc, arguments)):
         stack = replace(flags.stack, compilers=flags.stack.compilers or bool(arguments))
@@ -51,22 +50,30 @@ def read_spec(
             return copy.spec, copy
     # These are slow to import.
     from envkit._formats.project.read import read_project
+    from envkit._formats.team.find import project_file_in
     from envkit._inspect.git import last_commit
     from envkit._solve.project.stacks import decided
 
-    project = read_project(path)
-    history = replace(flags.history, last_commit=last_commit(project.dated_files))
-    spec = with_arguments(
-        replace(flags, name=project.name, project=project, history=history), arguments, platform
-    )
-    return decided(spec, target, solver.with_hash_pins(project.hash_pins), confirm), None
+    given = expand_user(path)
+    file = project_file_in(given if given.is_dir() else given.parent)
+    if file and given in (file, file.parent):
+        from envkit._operations.team.files import TeamProject
+
+        spec = TeamProject(file).including(optionals).spec(flags)
+    else:
+        project = read_project(path, optionals)
+        history = replace(flags.history, last_commit=last_commit(project.dated_files))
+        spec = replace(flags, name=project.name, project=project, history=history)
+    spec = with_arguments(spec, arguments, platform)
+    return decided(spec, target, solver.with_hash_pins(spec.hash_pins), confirm), None
 
 
 def _exported(spec: Spec, given: Path, target: Target, solver: Solver) -> Solution | None:
     """Take an export's locked packages. Return None for anything that must be solved afresh."""
     folder, platform = given if given.is_dir() else given.parent, target.machine.platform
     exported, file = read.exported_platforms(folder), read.environment_file_for(folder, platform)
-    is_changed = spec.history.as_of or replace(spec.stack, compilers=False) != StackRequest()
+    asked = replace(spec.stack, compilers=False, cpu=False)
+    is_changed = spec.history.as_of or asked != StackRequest()
     if is_changed or not exported or given not in (folder, file):
         return None
     export = read.read_export(folder, platform) if platform in exported else None
@@ -84,21 +91,11 @@ def _exported(spec: Spec, given: Path, target: Target, solver: Solver) -> Soluti
             f"Export again; or {afresh}.",
         )
 
+    if spec.stack.cpu and export.manifest.recipe and not is_cpu_recipe(export.manifest.recipe):
+        return None
     conda = tuple(from_own_mirror(package, solver.settings) for package in export.lock.conda)
+    spec = replace(spec, name=export.name if is_safe_name(export.name) else "env")
     lock = replace(export.lock, conda=conda)
-    stack = identify(bundled_catalog(), lock, target.machine, export.manifest.recipe)
-    require_supported(stack, spec, target)
-    if (
-        stack.recipes
-        and export.manifest.has_compilers
-        and (nvcc := parse_version(lock.version_of(NVCC_PACKAGE)))
-    ):
-        stack = replace(stack, compilers=with_nvcc(bundled_catalog(), stack, minor_of(nvcc)))
-    return Solution(
-        spec=replace(spec, name=export.name if is_safe_name(export.name) else "env"),
-        plan=Plan(stack=stack, extras=Extras(conda=tuple(package.name for package in conda))),
-        lock=lock,
-        manifest=export.manifest,
-        caps=export.caps,
-        is_copy=True,
-    )
+    copy = copy_of(spec, lock, export.manifest, export.caps, target.machine)
+    require_supported(copy.stack, spec, target)
+    return copy

@@ -22,6 +22,7 @@ from envkit._model.packages import (
     name_of,
     pip_name,
 )
+from envkit._model.project import Optionals
 from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.target import Target
@@ -35,7 +36,13 @@ from envkit._solve.solver import Solver
 
 
 def syncing(
-    current: Current, flags: Spec, path: str, target: Target, solver: Solver, confirm: Confirm
+    current: Current,
+    flags: Spec,
+    path: str,
+    target: Target,
+    solver: Solver,
+    confirm: Confirm,
+    optionals: Optionals,
 ) -> tuple[Spec, Solution | None]:
     """Return what `create -f` would read from a file, for this kind of environment."""
     if not current.environment.is_conda:
@@ -48,8 +55,10 @@ def syncing(
         if flags.stack.python not in (None, current.stack.python):
             raise UsageError("A virtual environment keeps its Python.", "Leave out `--python`.")
         flags = replace(flags, stack=replace(flags.stack, venv=True, python=current.stack.python))
-    spec, export = read_spec(flags, (), path, target, solver, confirm)
-    return spec if export else with_repairs(spec, current.requested.repairs), export
+    flags = replace(flags, stack=replace(flags.stack, cpu=current.stack.request.cpu))
+    spec, export = read_spec(flags, (), path, target, solver, confirm, optionals)
+    found = (repair for repair in current.requested.repairs if repair not in spec.repairs)
+    return spec if export else with_repairs(spec, found), export
 
 
 def beside_installed(

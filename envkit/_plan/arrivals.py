@@ -81,7 +81,7 @@ def left_on_the_cpu(catalog: Catalog, stack: Stack, lock: Lock, named: set[str])
             fix=f"To see some that can: envkit show {stack.release.recipe} {framework.recipe}-gpu",
         )
         for framework, version in _uninvited(catalog, stack, lock)
-        if stack.recipes and (not _only_came_along(framework, lock) or framework.name in named)
+        if stack.toolkit and (not _only_came_along(framework, lock) or framework.name in named)
     ]
 
 

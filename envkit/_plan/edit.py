@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError, UsageError
@@ -31,6 +32,7 @@ from envkit._plan.arguments import (
     parse_main,
 )
 from envkit._plan.repairs import python_in, requirements_in
+from envkit._plan.select import choice_within
 
 
 def with_arguments(spec: Spec, arguments: Sequence[str], platform: str) -> Spec:
@@ -46,6 +48,9 @@ def with_arguments(spec: Spec, arguments: Sequence[str], platform: str) -> Spec:
     # For `conda-forge::cuda-nvcc`, conda would take the newest CUDA's.
     words = [word for word in arguments if not names_nvcc(word)]
     stack = replace(spec.stack, compilers=spec.stack.compilers or len(words) < len(arguments))
+    stack = replace(stack, cpu=stack.cpu or bool(catalog.asks_for_cpu(words)))
+    if stack.cpu and stack.cuda:
+        raise UsageError("A build for the CPU has no CUDA.", "Leave out `--cuda`.")
     if not (words or spec.project or (spec.name and stack.python)):
         raise UsageError("Name a recipe, or a file with `-f`.", "`envkit list` shows the recipes.")
     main = None
@@ -59,6 +64,8 @@ def with_arguments(spec: Spec, arguments: Sequence[str], platform: str) -> Spec:
     packages = additions.extras
     if spec.project:  # where a framework's requirement takes the place of the file's too
         packages = parse_extras(word for word in words if not catalog.is_recipe_name(word))
+    if stack.cpu and spec.name and main:
+        spec = replace(spec, name=spec.name.replace("-gpu", "-cpu"))
     return replace(
         spec,
         frameworks=(*filter(None, [main]), *additions.frameworks),
@@ -94,12 +101,14 @@ def repairing(previous: Solution, repairs: Sequence[Repair]) -> Spec:
 def installing(previous: Solution, arguments: Sequence[str]) -> Spec:
     """Read `install`'s arguments. A framework that is there already and would do is left out."""
     additions, releases = _parse(previous, arguments), previous.stack.releases
+    cpu = _is_for_cpu(previous, arguments)
     wanted = [
         choice
         for choice in additions.frameworks
-        if not any(_allows(recipe, release) for recipe in choice.recipes for release in releases)
+        if cpu != previous.spec.stack.cpu
+        or not any(_allows(recipe, release) for recipe in choice.recipes for release in releases)
     ]
-    spec = _moved(_pruned(previous), previous, wanted) if wanted else previous.spec
+    spec = _moved(_pruned(previous), previous, wanted, cpu=cpu) if wanted else previous.spec
     return _asking_for(spec, additions.extras)
 
 
@@ -116,7 +125,7 @@ def updating(previous: Solution, arguments: Sequence[str], python: Version | Non
     if python == previous.stack.python:
         python = None
     if additions.frameworks or python:
-        spec = _moved(spec, previous, additions.frameworks)
+        spec = _moved(spec, previous, additions.frameworks, cpu=_is_for_cpu(previous, arguments))
     limited = Extras.of({key: text for key, text in specs.items() if not is_bare_name(text)})
     return _asking_for(replace(spec, stack=replace(spec.stack, python=python)), limited)
 
@@ -166,7 +175,7 @@ def uninstalling(previous: Solution, arguments: Sequence[str]) -> Spec:
                 "Keep it, or uninstall what needs it too.",
             )
     spec = _pruned(previous, removed, leaving)
-    return _moved(spec, previous, (), leaving) if leaving else spec
+    return _moved(spec, previous, (), leaving, cpu=spec.stack.cpu) if leaving else spec
 
 
 def _asking_for(spec: Spec, packages: Extras) -> Spec:
@@ -206,8 +215,19 @@ def _pruned(
     return replace(spec, packages=Extras.of(packages), kept=frozenset(kept.difference(removed)))
 
 
+def _is_for_cpu(previous: Solution, arguments: Sequence[str]) -> bool:
+    """Only a recipe's own ending moves an environment to the CPU, or away from it."""
+    asked = bundled_catalog().asks_for_cpu(arguments)
+    return previous.spec.stack.cpu if asked is None else asked
+
+
 def _moved(
-    spec: Spec, previous: Solution, wanted: Sequence[Choice], leaving: Collection[Framework] = ()
+    spec: Spec,
+    previous: Solution,
+    wanted: Sequence[Choice],
+    leaving: Collection[Framework] = (),
+    *,
+    cpu: bool,
 ) -> Spec:
     """Ask for a new stack, with its frameworks in the order of the old one and then of `wanted`."""
     named, frameworks = {choice.framework: choice for choice in wanted}, previous.graph.frameworks
@@ -217,6 +237,11 @@ def _moved(
         if framework in named:
             choices.append(named.pop(framework))
         elif choice := installed.get(framework):
+            if cpu != spec.stack.cpu:  # so it needs another build of the same release
+                version = SpecifierSet(f"=={choice.recipes[0].release.version}")
+                choice = choice_within(
+                    bundled_catalog(), framework, version, previous.lock.platform
+                )
             # Beside a framework that moves, another may have to move too.
             others = bundled_catalog().candidates(f"{framework.recipe}-gpu", previous.lock.platform)
             choices.append(Choice((*choice.recipes, *others)) if is_moving else choice)
@@ -226,7 +251,8 @@ def _moved(
                 "cannot choose a stack around it.",
                 f"Name a recipe for it too, such as {framework.recipe}-gpu.",
             )
-    return replace(spec, frameworks=(*choices, *named.values()), moves_stack=True)
+    stack = replace(spec.stack, cpu=cpu)
+    return replace(spec, frameworks=(*choices, *named.values()), stack=stack, moves_stack=True)
 
 
 def _parse(previous: Solution, arguments: Sequence[str]) -> Additions:
@@ -279,7 +305,8 @@ def _allows(recipe: Recipe, installed: Release) -> bool:
     """Return whether a release would do. A minor version's recipe takes any of its patches."""
     wanted = recipe.release
     is_same = wanted.version == installed.version or recipe.name == installed.recipe
-    has_build = any(build.cuda == installed.build.cuda for build in wanted.builds)
+    cudas = {build.cuda for build in wanted.builds}
+    has_build = installed.is_without_cuda or installed.build.cuda in cudas
     return wanted.framework == installed.framework and is_same and has_build
 
 

@@ -1,18 +1,26 @@
 """Identifying the stack that a lock holds, and how it fits a machine."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from packaging.version import Version
 
+from envkit._base.prefix import CUDA_HOME, PREFIX
 from envkit._base.versions import minor_of, parse_version
-from envkit._model.catalog import Catalog
+from envkit._model.catalog import Catalog, bundled_catalog, is_cpu_recipe
+from envkit._model.environment import Manifest, Plan
 from envkit._model.machine import Machine
-from envkit._model.packages import Lock, PipPackage, name_of, pip_name
+from envkit._model.packages import Extras, Lock, PipPackage, name_of, pip_name
 from envkit._model.releases import Build, Recipe, Release
+from envkit._model.solution import Solution
+from envkit._model.spec import Spec
 from envkit._model.stack import OLDEST_PYTHON, Stack, StackRequest
+from envkit._model.team import LockedMachine
 from envkit._plan import fit
+from envkit._plan.compilers import NVCC_PACKAGE, with_nvcc
+from envkit._plan.packages import variables_of
 from envkit._plan.sharing import conflict
 from envkit._plan.stack import toolkit_at
 
@@ -30,8 +38,11 @@ def identify(
     """
     known_python = _locked(lock, "python") or python
     python = minor_of(known_python or OLDEST_PYTHON)
-    stack = Stack(recipes=(), machine=machine, request=StackRequest(python=python), python=python)
+    request = StackRequest(python=python, cpu=is_cpu_recipe(recipe))
+    stack = Stack(recipes=(), machine=machine, request=request, python=python)
     known = [*known_recipes(catalog, lock, recipe)]
+    if stack.is_without_cuda:
+        return replace(stack, recipes=tuple(known))
     if not (known and known[0].release.build.cuda and known_python):
         return stack
     main, built = known[0], catalog.toolkits[known[0].release.build.cuda]
@@ -54,6 +65,36 @@ def identify(
     return fit.with_problems(catalog, stack)
 
 
+def copy_of(
+    spec: Spec,
+    lock: Lock,
+    manifest: Manifest,
+    caps: Mapping[PurePosixPath, bytes],
+    machine: Machine,
+) -> Solution:
+    """Return the solution of packages that were locked elsewhere, as it fits a machine."""
+    stack = identify(bundled_catalog(), lock, machine, manifest.recipe)
+    nvcc = parse_version(lock.version_of(NVCC_PACKAGE))
+    if stack.recipes and manifest.has_compilers and nvcc:
+        stack = replace(stack, compilers=with_nvcc(bundled_catalog(), stack, minor_of(nvcc)))
+    plan = Plan(stack=stack, extras=Extras(conda=tuple(package.name for package in lock.conda)))
+    return Solution(spec=spec, plan=plan, lock=lock, manifest=manifest, caps=caps, is_copy=True)
+
+
+def locked_copy(spec: Spec, locked: LockedMachine, machine: Machine) -> Solution:
+    """Return the solution that a project's lock has. It sets no variable but envkit's own."""
+    variables = {"CUDA_HOME": f"{PREFIX}/{CUDA_HOME}"} if locked.has_compilers else {}
+    manifest = Manifest(recipe=locked.recipe, cuda_source=locked.cuda_source, variables=variables)
+    copy = copy_of(spec, locked.lock, manifest, locked.caps, machine)
+    stack = replace(copy.stack, request=replace(copy.stack.request, cpu=locked.entry.is_cpu))
+    return replace(
+        copy,
+        plan=replace(copy.plan, stack=stack),
+        manifest=manifest.with_variables(variables_of(stack)),
+        lost_pins=locked.lost_pins,
+    )
+
+
 def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[Recipe]:
     """Yield the lock's frameworks that the data describes, each with the build that it has."""
     wheels = {package.name: parse_version(package.version) for package in lock.pip}
@@ -62,7 +103,7 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
     def is_locked(release: Release) -> bool:
         build = release.build
         if build.source == "conda-forge":
-            package, tag = conda.get(build.dist), f"cuda{build.cuda}".replace(".", "")
+            package, tag = conda.get(build.dist), release.conda_build
             return bool(
                 package and package.version == str(release.version) and tag in package.build
             )
@@ -74,6 +115,8 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
             release.requirement,
             *(spec for spec in release.further_requirements if "+" in spec),
         ]
+        if build.accelerator == "metal" and not {*map(name_of, build.requires)} <= wheels.keys():
+            return False
         return all(wheels.get(name_of(spec)) == Version(spec.partition("==")[2]) for spec in specs)
 
     def lacks_its_cuda(release: Release) -> bool:
@@ -88,9 +131,12 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
     patches = catalog.patches(lock.platform)
     for framework, _ in catalog.find_frameworks({*wheels, *conda}, recipe):
         for patch in (patch for patch in patches if patch.release.framework is framework):
-            builds = filter(is_locked, map(patch.release.with_build, patch.release.builds))
-            if release := min(builds, key=unlikeliness, default=None):
-                yield Recipe(patch.name, release)
+            builds: Iterable[Build] = patch.release.builds
+            if is_cpu_recipe(recipe):
+                builds = catalog.cpu_builds.of(patch.release, lock.platform)
+            locked = filter(is_locked, map(patch.release.with_build, builds))
+            if release := min(locked, key=unlikeliness, default=None):
+                yield patch.with_build(release.build)
                 break
 
 

@@ -19,7 +19,7 @@ from envkit._model.stack import Stack
 from envkit._plan import reasons
 from envkit._plan.caps import cap_files
 from envkit._plan.sharing import companions_of, provider_among, what_it_follows
-from envkit._plan.stack import toolkit_with_wheels
+from envkit._plan.stack import needs_conda, toolkit_with_wheels
 
 _JIT_CACHE = {"CUDA_CACHE_MAXSIZE": str(4 * 2**30)}  # the most that the driver accepts
 # From CUDA 13, nvcc's wheel takes the other two at any version, and they must be its own.
@@ -35,17 +35,18 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
             f"A virtual environment cannot hold the conda package {extras.conda[0]}.",
             "Leave out `--venv`, or that package.",
         )
+    if stack.request.venv and any(own.build.source == "conda-forge" for own in stack.releases):
+        raise needs_conda(stack.release)
     why = f"{stack.release} has a wheel for it" if stack.recipes else "the packages are for it"
     conda = [Pin(f"python {stack.python}.*", why), Pin("pip", "")]
     pip = []
     for release in stack.releases:
+        reason = f"this build is for {release.built_for}" if release.is_without_cuda else _OWN_BUILD
         if release.build.source == "conda-forge":
-            conda.append(_conda_build(release))
+            conda.append(_conda_build(release, reason))
         else:
-            pip.append(Pin(release.requirement, _OWN_BUILD))
-        pip += [
-            Pin(spec, _OWN_BUILD if "==" in spec else "") for spec in release.further_requirements
-        ]
+            pip.append(Pin(release.requirement, reason))
+        pip += [Pin(spec, reason if "==" in spec else "") for spec in release.further_requirements]
     if stack.request.venv:
         pip.append(Pin("pip", ""))
     if stack.toolkit:
@@ -57,21 +58,28 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
         pip=tuple(pip),
         caps=tuple(Pin(cap.spec, cap.reason) for cap in stack.caps),
         extras=extras,
-        variables=_JIT_CACHE if stack.fit == "jit" else {},
+        variables=variables_of(stack),
         external_libraries=external,
         excluded=_rival_distributions(catalog, stack, extras),
         recommended=tuple(
             name for release in stack.releases for name in release.framework.recommends
         ),
     )
+    if stack.is_without_cuda:
+        asked = {*map(name_of, extras.pip)}
+        useless = (name for name in catalog.cpu_builds.needs_cuda if name not in asked)
+        plan = replace(plan, excluded=(*plan.excluded, *useless))
     for companion, suitable in companions_of(catalog, stack):
         plan = _with_companion(plan, companion, suitable) if suitable else plan
     return plan
 
 
-def _conda_build(release: Release) -> Pin:
-    build = f"cuda{release.build.cuda}*".replace(".", "")
-    return Pin(f"{conda_spec(release.requirement)} {build}", _OWN_BUILD)
+def variables_of(stack: Stack) -> dict[str, str]:
+    return _JIT_CACHE if stack.fit == "jit" else {}
+
+
+def _conda_build(release: Release, reason: str) -> Pin:
+    return Pin(f"{conda_spec(release.requirement)} {release.conda_build}*", reason)
 
 
 def _rival_distributions(catalog: Catalog, stack: Stack, extras: Extras) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ def summary(stack: Stack) -> str:
         parts += [f"Bazel {compilers.bazel}", compilers.name]
     if stack.toolkit:
         parts += [f"CUDA {stack.cuda}", f"cuDNN {stack.cudnn_version}"]
+    elif stack.recipes and stack.release.is_without_cuda:
+        parts.append(f"for {stack.release.built_for}")
     if compilers:
         return f"the tools to build {stack.release}: {', '.join(parts)}"
     if stack.compilers:
@@ -71,7 +73,7 @@ def _source(release: Release) -> str | None:
         address = mirror_in(vendor.variable) or vendor.address
         return f"its {release.build.local} build is from {vendor.title}, at {address}"
     if release.build.source == "conda-forge":
-        return f"its build for CUDA {release.build.cuda} is from conda-forge"
+        return f"its build for {release.built_for} is from conda-forge"
     return None
 
 
@@ -141,6 +143,12 @@ def warnings(stack: Stack) -> list[str]:
         return []
     if stack.source_build:
         return _source_build_warnings(stack)
+    if stack.is_without_cuda:
+        return [
+            f"{release} has no build for Apple's GPU, so it runs on the CPU."
+            for release in stack.releases
+            if release.build.accelerator == "cpu" and not stack.request.cpu
+        ]
     release, machine = stack.release, stack.machine
     found = list(machine.notes)
     if release.avoid:

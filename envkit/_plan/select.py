@@ -120,6 +120,8 @@ def can_be_forced(catalog: Catalog, stack: Stack) -> bool:
     is_forbidden = needs_vendor and not stack.request.vendor_indexes
     # A build that carries its CUDA inside writes over no other's.
     exposed = [release for release in stack.releases if release.build.libraries]
+    if stack.is_without_cuda:
+        return False
     return bool(stack.pythons) and not (is_forbidden or conflict(catalog, exposed))
 
 
@@ -167,8 +169,12 @@ def other_builds_advice(catalog: Catalog, stack: Stack) -> list[str]:
         with contextlib.suppress(UsageError):
             found = allowing != request and shared_stack(catalog, whole, stack.machine, allowing)
             if found and not found.problems and not names_the_switch:
-                return [f"{step}, to get a build that works here, with CUDA {found.cuda}."]
+                return [f"{step}, to get a build that works here, {_with_what(found)}."]
     return []
+
+
+def _with_what(stack: Stack) -> str:
+    return f"with CUDA {stack.cuda}" if stack.cuda else f"for {stack.release.built_for}"
 
 
 def nearest_working(
@@ -194,6 +200,7 @@ def nearest_working(
         )
 
     request = StackRequest(
+        cpu=stack.request.cpu,
         venv=stack.request.venv,
         companions=stack.request.companions,
         vendor_indexes=stack.request.vendor_indexes,
@@ -209,11 +216,15 @@ def nearest_working(
 
 
 def fitting_stacks(
-    catalog: Catalog, machine: Machine, recipes: Sequence[Recipe] | None = None
+    catalog: Catalog,
+    machine: Machine,
+    recipes: Sequence[Recipe] | None = None,
+    *,
+    cpu: bool = False,
 ) -> list[Stack]:
     """Return the stack of each recipe that works on a machine, by default of every recipe."""
     choice = Choice(tuple(catalog.recipes(machine.platform) if recipes is None else recipes))
-    return [*_working_stacks(catalog, [choice], machine, StackRequest())]
+    return [*_working_stacks(catalog, [choice], machine, StackRequest(cpu=cpu))]
 
 
 def built_against(

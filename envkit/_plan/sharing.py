@@ -72,7 +72,7 @@ def companions_of(catalog: Catalog, stack: Stack) -> Iterator[tuple[Companion, S
     """Yield each companion that the stack has a bearing on, with the versions that suit it."""
     releases = {release.framework.name: release for release in stack.releases}
     for companion in catalog.companions.values():
-        if companion.follows is None and releases:
+        if companion.follows is None and releases and not stack.is_without_cuda:
             yield companion, companion.suitable(None, stack.cuda, stack.cudnn_version)
         elif release := releases.get(companion.follows or ""):
             build = release.build

@@ -64,7 +64,7 @@ def shared_stack(
 def _drawbacks(stack: Stack) -> tuple[bool, ...]:
     """Return what speaks against a stack, the worst first. The data's order breaks ties."""
     if stack.problems or not stack.toolkit:
-        return (True,) * 6
+        return (bool(stack.problems),) * 6
     wanted, built = stack.request.preferred_cuda, stack.release.build.cuda
     return (
         False,
@@ -80,6 +80,12 @@ def _drawbacks(stack: Stack) -> tuple[bool, ...]:
 def _builds(catalog: Catalog, recipe: Recipe, request: StackRequest) -> list[Recipe]:
     """Return the recipe with each of the builds that the request allows."""
     release = recipe.release
+    if request.cpu or release.is_without_cuda:
+        builds = release.builds
+        if not release.is_without_cuda:
+            builds = (*catalog.cpu_builds.of(release, release.platform),) or builds
+        for_cpu = (build for build in builds if request.cpu and build.accelerator == "cpu")
+        release = release.with_builds([*for_cpu] or builds)
     variants = [*map(release.with_build, release.builds)] if release.builds[1:] else [release]
     if request.cuda:
         exact = [variant for variant in variants if agree(request.cuda, variant.build.cuda)]
@@ -92,7 +98,7 @@ def _builds(catalog: Catalog, recipe: Recipe, request: StackRequest) -> list[Rec
             f"Give `--cuda` one of {', '.join(map(str, offered))}, or leave it out.",
         )
     allowed = [variant for variant in variants if request.vendor_indexes or not variant.vendor]
-    return [Recipe(recipe.name, variant) for variant in allowed or variants[:1]]
+    return [recipe.with_build(variant.build) for variant in allowed or variants[:1]]
 
 
 def _stack_of_builds(
@@ -103,6 +109,8 @@ def _stack_of_builds(
     stack = Stack(recipes=tuple(recipes), machine=machine, request=request, python=python)
     if not recipes:
         return stack
+    if stack.is_without_cuda:
+        return replace(stack, problems=(*_problems_without_cuda(catalog, stack),))
     for recipe in recipes:
         if recipe.release.build.cuda is None:
             problem = Finding(
@@ -135,12 +143,21 @@ def _with_cuda(catalog: Catalog, stack: Stack) -> Stack:
     return replace(stack, toolkit=toolkit, source=source, cudnn=cudnn, ptxas=ptxas)
 
 
+def _problems_without_cuda(catalog: Catalog, stack: Stack) -> Iterator[Finding]:
+    for release in stack.releases:
+        if not release.is_without_cuda:
+            message = f"envkit knows no build of {release} for the CPU alone."
+            yield Finding(code="package-unavailable", message=message)
+    yield from _forbidden_indexes(stack)
+    yield from companion_problems(catalog, stack)
+
+
 def _forbidden_indexes(stack: Stack) -> Iterator[Finding]:
     for release in stack.releases:
         if release.vendor and not stack.request.vendor_indexes:
             yield Finding(
                 code="package-unavailable",
-                message=f"{release} with CUDA {release.build.cuda} is to be had only from "
+                message=f"{release} for {release.built_for} is to be had only from "
                 f"{release.vendor.title}, which {SWITCH}=0 rules out.",
                 fix=f"Unset {SWITCH}. {release.vendor.variable} can name a mirror.",
             )
@@ -226,6 +243,13 @@ def _usable_toolkits(
     ]
 
 
+def needs_conda(release: Release) -> UsageError:
+    return UsageError(
+        f"That build of {release} is conda-forge's, so it cannot go in a virtual environment.",
+        "Leave out `--venv`; the result needs no conda to run.",
+    )
+
+
 def _choose_toolkit(
     catalog: Catalog, releases: Sequence[Release], machine: Machine, request: StackRequest
 ) -> Toolkit:
@@ -234,10 +258,7 @@ def _choose_toolkit(
     if request.cuda and not usable:  # it names the build, whose own toolkit is not to be had
         usable = _usable_toolkits(catalog, releases, replace(request, cuda=None))
     if request.venv and _is_from_conda(releases):
-        raise UsageError(
-            f"That build of {newest} is conda-forge's, so it cannot go in a virtual environment.",
-            "Leave out `--venv`; the result needs no conda to run.",
-        )
+        raise needs_conda(newest)
     if request.venv and not usable:
         raise UsageError(
             f"{newest} needs the libraries of CUDA {newest.build.cuda}, which are not published as "

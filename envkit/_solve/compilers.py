@@ -41,6 +41,8 @@ def ready_to_compile(solution: Solution, target: Target, solver: Solver) -> Solu
     stack, is_asked = solution.stack, solution.spec.stack.compilers
     needs = {package.build_need for package in solution.lock.extensions} - {"framework"}
     had_them = solution.manifest.has_compilers
+    if stack.is_without_cuda and not (is_asked or "nvcc" in needs):
+        return solution
     if solution.is_installed and not is_asked and (had_them or not stack.recipes):
         return solution  # an installed stack has its compilers, or makes do with the user's own
     if not (is_asked or needs or _project_compiles(solution) or had_them):
@@ -84,7 +86,7 @@ def _project_compiles(solution: Solution) -> bool:
 
 def _for_the_cpu(solution: Solution) -> Solution:
     """With no GPU to build for, a package that can do without one is built as any other is."""
-    if solution.stack.machine.gpus or solution.is_copy:
+    if (solution.stack.machine.gpus and not solution.stack.is_without_cuda) or solution.is_copy:
         return solution
     data, lock = extension_data(), solution.lock
     pip = (
@@ -176,7 +178,7 @@ def _with_packages_of(compilers: Compilers, solution: Solution, solver: Solver) 
 def _with_prebuilt(solution: Solution, solver: Solver) -> Solution:
     """Take conda-forge's CUDA build of an extension, where the framework is conda-forge's too."""
     stack = solution.stack
-    if solution.is_copy or not stack.recipes or stack.release.build.source != "conda-forge":
+    if solution.is_copy or not stack.toolkit or stack.release.build.source != "conda-forge":
         return solution
     asked = {name_of(spec): spec for spec in solution.plan.extras.pip}
     for package in (extension for extension in solution.lock.extensions if not extension.url):

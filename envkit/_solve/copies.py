@@ -11,7 +11,7 @@ from envkit._base.settings.vendor import mirror_in
 from envkit._model.catalog import bundled_catalog
 from envkit._model.extensions import extension_data
 from envkit._model.package_names import COMPILERS
-from envkit._model.packages import Extras, PipPackage, conda_spec, name_of
+from envkit._model.packages import Extras, PipPackage, conda_spec, name_of, pip_name
 from envkit._model.releases import Recipe
 from envkit._model.solution import Solution
 from envkit._model.spec import Choice
@@ -33,7 +33,7 @@ def from_vendor_mirrors(copy: Solution, solver: Solver) -> Solution:
         if vendor := release.vendor:
             from envkit._solve.index.vendor import require_allowed  # slow to import
 
-            require_allowed(vendor, f"This export's {release}")
+            require_allowed(vendor, f"The locked {release}")
             links = solver.vendor_links(release) if mirror_in(vendor.variable) else []
             addresses |= {link.filename: link.url for link in links}
     for wheel in copy.lock.pip:
@@ -76,11 +76,13 @@ def ready_to_export(copy: Solution, solver: Solver) -> Solution:
             return []
 
     wanted = [package for package in lock.pip if (package.url or "http").startswith("http")]
-    hashes = {package.name: package.hashes for package in look_up(wanted)}
-    pip = (
-        replace(package, hashes=package.pinned_hashes or hashes.get(package.name, ()))
-        for package in lock.pip
-    )
+    listed = {package.name: package for package in look_up(wanted)}
+
+    def as_listed(package: PipPackage) -> PipPackage:
+        found = listed.get(package.name, PipPackage(name=package.name, version=None))
+        return replace(package, hashes=package.pinned_hashes or found.hashes, files=found.files)
+
+    pip = map(as_listed, lock.pip)
     return replace(copy, lock=replace(lock, pip=tuple(pip)), changes=unlisted)
 
 
@@ -103,7 +105,10 @@ def for_another_platform(original: Solution, target: Target, solver: Solver) -> 
             stack, (package.name for package in lock.conda if name_of(package.name) not in needed)
         )
         pip = _beside(stack, (wheel.name for wheel in lock.pip if not wheel.url))
-    base, again = Request.of(plan), _beside(stack, sorted(by_address & makers))
+    # Beside conda-forge's build of a framework, its maker's packages were conda's.
+    twins = {*Request.of(original.plan).from_conda}.intersection(lock.conda_by_pip_name)
+    conda = tuple(spec for spec in conda if pip_name(name_of(spec)) not in twins)
+    base, again = Request.of(plan), _beside(stack, sorted(by_address & makers | twins))
     versions = (wheel.pin.partition("+")[0] for wheel in lock.pip if wheel.version)
     request = replace(
         base,

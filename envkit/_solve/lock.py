@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from envkit._base.errors import EnvkitError
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
 from envkit._model.packages import Extras, keys_of, name_of
+from envkit._model.releases import Release
 from envkit._model.solution import Solution
 from envkit._model.spec import Choice, Spec
 from envkit._model.stack import Stack
@@ -80,6 +81,18 @@ def first_stack(spec: Spec, target: Target) -> Stack:
     return stack
 
 
+def within_reach(spec: Spec, releases: Iterable[Release], solver: Solver) -> Spec:
+    """Return the spec without the makers' indexes, if one that these builds need cannot be read."""
+    for release in releases:
+        if release.vendor and spec.stack.vendor_indexes:
+            try:
+                solver.vendor_links(release)
+            except EnvkitError as error:
+                solver.progress.say(f"{error.message}\nLooking for another build...")
+                return replace(spec, stack=replace(spec.stack, vendor_indexes=False))
+    return spec
+
+
 def _builds_a_framework(spec: Spec) -> bool:
     return bool(spec.recipe and not spec.project)
 
@@ -120,6 +133,11 @@ class _StackSearch:
         """Solve the best stack that can be solved, and again for what its dependencies bring."""
         catalog, errors = bundled_catalog(), []
         for stack in self._stacks():
+            # A build for the CPU is the same from anywhere, so another source will do.
+            if stack.request.cpu and not self._holds_its_stack:
+                spec = within_reach(self.spec, stack.releases, self.solver)
+                if spec is not self.spec:
+                    return replace(self, spec=spec).run()
             try:
                 solution = self._solve(stack)
             except Unsolvable as error:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from packaging.requirements import Requirement
+
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.versions import minor_of, parse_version
 from envkit._model.catalog import bundled_catalog
@@ -62,7 +64,7 @@ class NearestSolver:
             preferred_cuda=old.release.build.cuda if old.recipes else None,
             installed_cuda=old.cuda,
             companions=spec.stack.companions | companions_among(catalog, self._extras),
-            compilers=self.previous.manifest.has_compilers,
+            compilers=self.previous.manifest.has_compilers and not spec.stack.cpu,
         )
         python = request.python or old.python
         same = candidate_stacks(catalog, spec.frameworks, machine, replace(request, python=python))
@@ -274,7 +276,11 @@ class NearestSolver:
                 preferred=preferred,
             ),
             pip=Specs(
-                required=[text for text in request.pip.required if name_of(text) not in excluded],
+                required=[
+                    _in_place(text) if name_of(text) in spec.editable else text
+                    for text in request.pip.required
+                    if name_of(text) not in excluded
+                ],
                 optional=request.pip.optional,
                 constraints=[*request.pip.constraints, *filter(_is_range, own.pip), *held],
             ),
@@ -324,6 +330,12 @@ def _for_any_cuda(spec: str) -> str:
     """Turn a build for one CUDA, such as cupy-cuda11x, into the name that suits any."""
     companion = bundled_catalog().companion_named(spec)
     return companion.name if companion and spec in companion.distributions.values() else spec
+
+
+def _in_place(spec: str) -> str:
+    """Turn the requirement for a folder into that for its editable installation."""
+    wanted = Requirement(spec)
+    return f"-e {wanted.url}[{','.join(sorted(wanted.extras))}]".removesuffix("[]")
 
 
 def _is_range(spec: str) -> bool:

@@ -71,7 +71,7 @@ class RecentSolver(Solver):
             __version__,
             type(self.engine).__name__,
             request,
-            virtual_packages(request.platform),
+            virtual_packages(request.platform, settings),
             settings.conda.values,
             settings.pip,
             uv_settings.default_index(),

@@ -12,6 +12,7 @@ from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
 from envkit._model.packages import Lock, PipPackage, conda_spec, name_of
 from envkit._model.prebuilt import WheelStack
+from envkit._model.preferences import Preferences
 from envkit._model.releases import Release
 from envkit._plan.prebuilt import wheel_stack
 from envkit._solve.engines.uv import ANY_FILE, Policy
@@ -42,6 +43,7 @@ class Request:
     from_conda: Sequence[str] = ()  # distributions that conda must provide, if they are needed
     # These stay as they are where they can.
     installed: Lock | None = None
+    preferences: Preferences = field(default_factory=Preferences)  # where nothing is installed
     # The cutoff for conda's Python packages, and for those that are added to `installed`. That for
     # the whole index is in `policy`, with its exemptions.
     exclude_newer: date | None = None
@@ -67,6 +69,7 @@ class Request:
             ),
             excluded=plan.excluded,
             dated=plan.dated,
+            preferences=plan.preferences,
             wheel_stack=wheel_stack(plan.stack),
             vendor_builds=[release for release in releases if release.vendor],
             # The maker's other packages are compiled against the maker's build of the framework.

@@ -89,6 +89,8 @@ def _cuda_of(framework: Framework, lock: Lock, builds: Sequence[Release]) -> Ver
     """Return the CUDA of the framework's build, which may have come only as a dependency."""
     version = parse_version(lock.version_of(framework.distributions[0]))
     known = (*builds, *(recipe.release for recipe in known_recipes(bundled_catalog(), lock, None)))
+    if version and version.local == "cpu":
+        return None
     described = (release.build.cuda for release in known if release.framework == framework)
     return (version and cuda_from_local(version)) or next(described, None)
 

@@ -18,7 +18,16 @@ from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
 from envkit._model.hashes import NO_PINS, HashPins
 from envkit._model.package_names import INSTALLERS
-from envkit._model.packages import CondaPackage, Lock, PipPackage, conda_spec, is_met_by, name_of
+from envkit._model.packages import (
+    CondaPackage,
+    Lock,
+    PipPackage,
+    conda_spec,
+    is_met_by,
+    name_of,
+    pip_name,
+)
+from envkit._model.preferences import Preferences
 from envkit._model.releases import Release
 from envkit._solve.ceilings import Ceilings, as_constraints, ceilings_on, resolve_under
 from envkit._solve.channels import Channels
@@ -68,10 +77,18 @@ class Solver:
         self._channels: dict[tuple[str, Version], Channels] = {}
         self._vendor_links: dict[tuple[str, str | None], list[Link]] = {}
         self._known_ceilings: dict[tuple[DatedFramework, str, Version], Ceilings] = {}
+        self._for_systems: dict[str | None, Solver] = {}
 
     def with_hash_pins(self, pins: HashPins) -> "Solver":
         """Return a solver that runs the build code of a pinned source only if its hash is right."""
         return Solver(self.settings, self.engine, self.progress, pins) if pins else self
+
+    def for_system(self, glibc: str | None) -> "Solver":
+        """Return the solver for any system with that glibc, or with its platform's usual one."""
+        if glibc not in self._for_systems:
+            settings = replace(self.settings, portable=True, glibc=glibc)
+            self._for_systems[glibc] = Solver(settings, progress=self.progress)
+        return self._for_systems[glibc]
 
     def spare_scripts(self, built: Iterable[PipPackage]) -> None:
         """Take what these sources require on trust, so that no later solve runs their scripts."""
@@ -88,6 +105,7 @@ class Solver:
             request = request.taking_from_conda(moved)
         ceilings = {**self._ceilings_of_additions(request), **self._framework_ceilings(request)}
         preferred = [*request.conda.preferred, *map(conda_spec, as_constraints(ceilings))]
+        preferred += request.preferences.conda_specs
         lock = self._solve_conda(
             replace(request, conda=replace(request.conda, preferred=preferred))
         )
@@ -136,7 +154,8 @@ class Solver:
                 self._known_ceilings[key] = self._ceilings_of(framework, request) or {}
             for name, version in self._known_ceilings[key].items():
                 ceilings[name] = min(version, ceilings.get(name, version))
-        return {name: ceilings[name] for name in ceilings if name not in request.upgraded}
+        free = request.upgraded | request.preferences.names
+        return {name: ceilings[name] for name in ceilings if name not in free}
 
     def _ceilings_of(self, framework: DatedFramework, request: Request) -> Ceilings | None:
         assert framework.day
@@ -148,7 +167,8 @@ class Solver:
         own = frozenset(map(name_of, framework.requirements))
         pinned = frozenset(name_of(spec) for spec in framework.requirements if "==" in spec)
         # Even for conda's build of the framework, the index tells what it depends on.
-        alone = replace(request, installed=None, excluded=sorted({*request.excluded} - own))
+        excluded = sorted({*request.excluded} - own)
+        alone = replace(request, installed=None, preferences=Preferences(), excluded=excluded)
         python, stubs = with_latest_patch(request.python), Stubs({})
 
         def resolve(day: date | None, exempt: frozenset[str]) -> list[PipPackage]:
@@ -194,7 +214,8 @@ class Solver:
         return {}
 
     def _solve_conda(self, request: Request) -> Lock:
-        specs, installed = request.conda, request.installed.conda if request.installed else ()
+        specs = request.conda
+        installed = request.installed.conda if request.installed else request.preferences.builds
         if not (specs.required or specs.optional):
             return Lock(platform=request.platform)
 
@@ -217,11 +238,12 @@ class Solver:
         specs, channels = request.conda, self.channels(request.platform, request.python)
         limits = {name_of(spec): spec for spec in (*specs.required, *specs.constraints)}
         installed = request.installed.by_key if request.installed else {}
+        free = INSTALLERS | request.preferences.names
         late = {
             limits.get(name_of(package.name), package.name): package
             for package in packages
             if package.is_python_package
-            and not (package.name in INSTALLERS or package.key in installed)
+            and not (pip_name(package.name) in free or package.key in installed)
             and _built_on(package) > day
         }
         channels.look_up(late)
@@ -289,7 +311,9 @@ class Solver:
                 lambda ordinary, declared, excluded, gate: Uv(self.settings).resolve(
                     ordinary,
                     constraints=stubs.in_place_of(constraints),
-                    preferences=request.installed.pip if request.installed else (),
+                    preferences=(
+                        request.installed.pip if request.installed else request.preferences.wheels
+                    ),
                     excluded=[*request.excluded, *excluded],
                     python=python,
                     platform=request.platform,

@@ -35,7 +35,7 @@ def checked_plan(stack: Stack, extras: Extras, spec: Spec, target: Target) -> Pl
         DatedFramework.of(release, spec.dates.get(release.framework.name) or known.of(release))
         for release in stack.releases
     )
-    return replace(plan, dated=tuple(dated))
+    return replace(plan, dated=tuple(dated), preferences=spec.preferences)
 
 
 def _external_libraries(stack: Stack, spec: Spec, target: Target) -> list[str]:

@@ -20,6 +20,7 @@ class Settings:
     channels: tuple[str, ...]
     offline: bool
     portable: bool = False  # solve for any current system, not just this one
+    glibc: str | None = None  # of that system, in place of the platform's usual one
     dry_run: bool = False  # then no source on this machine runs its build code
 
     @property

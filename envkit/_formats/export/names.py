@@ -24,6 +24,10 @@ def pip_lock(platform: str) -> str:
     return f"pip-{platform}.lock"
 
 
+def pylock(platform: str) -> str:
+    return f"pylock.{platform}.toml"
+
+
 def pip_unhashed(platform: str) -> str:
     """Name the file of requirements without hashes, which pip will not mix with hashed ones."""
     return f"pip-{platform}.unhashed.txt"

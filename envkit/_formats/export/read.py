@@ -52,6 +52,12 @@ def exported_platforms(folder: Path) -> list[str]:
     return [platform for platform in platforms() if (folder / names.conda_lock(platform)).is_file()]
 
 
+def exports_below(folder: Path) -> list[Path]:
+    """Return the subfolders that hold an export."""
+    files = sorted(folder.glob(f"[!.]*/{names.MAIN_FILE}"))
+    return [file.parent for file in files if exported_platforms(file.parent)]
+
+
 def environment_file_for(folder: Path, platform: str) -> Path:
     further = folder / names.environment_file(platform)
     return further if further.exists() else folder / names.MAIN_FILE

@@ -16,7 +16,9 @@ from envkit._formats.environment_file import environment_yml
 from envkit._formats.export import names
 from envkit._formats.export.hook_wheel import FILE_PATTERN, make_wheel
 from envkit._formats.export.names import channels_of, without_home
+from envkit._formats.export.pylock import pylock_text
 from envkit._formats.export.sources import made_portable
+from envkit._model.package_names import HOOKS_DISTRIBUTION
 from envkit._model.packages import PipPackage
 from envkit._model.platforms import platforms
 from envkit._model.solution import Solution
@@ -69,6 +71,15 @@ def render(
         ),
         names.pip_lock(lock.platform): _lines(_pip_command(names.pip_lock(lock.platform)), hashed),
     }
+    hooks = PipPackage(
+        name=HOOKS_DISTRIBUTION,
+        version=None,
+        url=(folder / wheel_name).as_uri(),
+        hashes=(f"sha256:{hashlib.sha256(wheel).hexdigest()}",),
+    )
+    texts[names.pylock(lock.platform)] = pylock_text(
+        [*packages, hooks], resolved.stack.python, lock.platform, folder
+    )
     if unhashed:
         unhashed_file = names.pip_unhashed(lock.platform)
         texts[unhashed_file] = _lines(_pip_command(unhashed_file), unhashed)

@@ -86,6 +86,16 @@ def _at_locked_commit(entry: Entry, others: list[Entry]) -> Entry:
     return entry
 
 
+def at_commit(url: str, locked: str) -> str:
+    """Return a repository's address as it is written, at the revision that another one has."""
+    wanted, other = _REPOSITORY.match(url), _REPOSITORY.match(locked)
+    if not (wanted and other):
+        return url
+    address, _, fragment = url.partition("#")
+    address = address.removesuffix(f"@{wanted['revision']}")
+    return f"{address}@{other['revision']}{fragment and '#'}{fragment}"
+
+
 def _agree(kept: list[Entry], others: list[Entry]) -> bool:
     """Return whether the limits that hold on every system can be met together."""
     if framework_of(kept[0]):  # whose parts may have versions of their own

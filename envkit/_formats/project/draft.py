@@ -1,6 +1,8 @@
 """What the readers have found so far, and the limits on how much they read."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envkit._base.errors import UsageError
-from envkit._base.text import read_text
+from envkit._base.text import decode, read_text
 from envkit._base.versions import minor_of
 from envkit._model.project import Entry, Location, ProjectSetting
 
@@ -32,11 +34,16 @@ class Draft:
     python: Version | None = None
     cuda: Version | None = None
     image_date: date | None = None
+    # The files that a command is about to write, which are read in place of those on disk.
+    pending: Mapping[Path, bytes] = field(default_factory=dict, compare=False)
 
     def suggest(self, *, python: Version | None = None, cuda: Version | None = None) -> None:
         """Note the Python or the CUDA that the authors used, unless one is known already."""
         self.python = self.python or (python and minor_of(python))
         self.cuda = self.cuda or (cuda and minor_of(cuda))
+
+    def has(self, path: Path) -> bool:
+        return path.is_file() or Path(os.path.abspath(path)) in self.pending
 
     def read(self, path: Path) -> str:
         """Return a file's text, and count the file towards the limit."""
@@ -46,6 +53,8 @@ class Draft:
                 "Merge some of them.",
             )
         self.files.append(path)
+        if (content := self.pending.get(Path(os.path.abspath(path)))) is not None:
+            return decode(content)
         is_long = path.suffix.lower() in (".lock", ".md", ".markdown", ".rst")
         return read_text(path, MAX_LONG_BYTES if is_long else MAX_BYTES)
 

@@ -1,11 +1,13 @@
 """`pyproject.toml`, with the tables of Poetry, setuptools and uv, and Pipenv's `Pipfile`."""
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import default_environment
 from packaging.utils import canonicalize_name
 
@@ -15,6 +17,7 @@ from envkit._formats.project.requirements import RequirementsReader
 from envkit._formats.project.toml_file import TomlFile
 from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import framework_of
+from envkit._model.packages import name_of
 from envkit._model.project import Entry, Location, ProjectSetting
 
 _T = TypeVar("_T")
@@ -54,6 +57,56 @@ class PyprojectReader:
             self._file.at("tool.poetry.source", list) + self._file.at("tool.uv.index", list)
         )
 
+    def extras(self) -> dict[str, Callable[[], list[Entry]]]:
+        """Return a function for each extra, which gives its entries."""
+
+        def from_poetry(names: list[Any]) -> list[Entry]:
+            optional = self._file.at("tool.poetry.dependencies", dict)
+            chosen = (name for name in optional if canonicalize_name(name) in map(name_of, names))
+            return self._poetry_table({name: optional[name] for name in chosen})
+
+        return self._listed("tool.poetry.extras", from_poetry) | self._listed(
+            "project.optional-dependencies", self._requirements
+        )
+
+    def groups(self) -> dict[str, Callable[[], list[Entry]]]:
+        """Return a function for each dependency group, which gives its entries."""
+        standard = self._file.at("dependency-groups", dict)
+        poetry = {
+            name: self._file.expect(name, table, dict).get("dependencies", {})
+            for name, table in self._file.at("tool.poetry.group", dict).items()
+        }
+        if old := self._file.at("tool.poetry.dev-dependencies", dict):
+            poetry["dev"] = old | poetry.get("dev", {})
+        listed = self._file.at("tool.uv.dev-dependencies", list)
+        from_uv = {"dev": listed} if listed else {}
+
+        def entries(name: str) -> list[Entry]:
+            try:
+                texts = resolve_dependency_groups(standard, name) if name in standard else ()
+            except Exception as error:  # a group of exceptions, which Python 3.10 cannot name
+                fault = str(getattr(error, "exceptions", [error])[0]).splitlines()[0]
+                raise self._file.key_place(name).error(f"this group is faulty: {fault}") from error
+            table = self._file.expect(name, poetry.get(name, {}), dict)
+            return self._requirements([*texts, *from_uv.get(name, ())]) + self._poetry_table(table)
+
+        return {name: functools.partial(entries, name) for name in (*standard, *poetry, *from_uv)}
+
+    def _listed(
+        self, key: str, parse: Callable[[list[Any]], list[Entry]]
+    ) -> dict[str, Callable[[], list[Entry]]]:
+        return {
+            name: functools.partial(parse, self._file.expect(name, texts, list))
+            for name, texts in self._file.at(key, dict).items()
+        }
+
+    def _poetry_table(self, table: Mapping[str, Any]) -> list[Entry]:
+        return [
+            entry
+            for name, value in table.items()
+            for entry in self._poetry_entries(name, value, is_wanted=True)
+        ]
+
     def read_pipfile(self) -> None:
         """Read a Pipfile, whose packages are written as Poetry's are."""
         if python := self._file.at("requires.python_version", str):
@@ -92,7 +145,7 @@ class PyprojectReader:
             entries.append(self._with_source(entry, source) if isinstance(source, dict) else entry)
         return entries
 
-    def _poetry_entries(self, name: str, value: object) -> list[Entry]:
+    def _poetry_entries(self, name: str, value: object, *, is_wanted: bool = False) -> list[Entry]:
         place, entries = self._file.key_place(name), []
         for constraint in value if isinstance(value, list) else [value]:
             table = constraint if isinstance(constraint, dict) else {"version": constraint}
@@ -100,7 +153,7 @@ class PyprojectReader:
                 self._file.expect(name, table.get(key, ""), str)
             self._file.expect(name, table.get("extras", []), list)
             entry = poetry_entry(name, table, place)
-            if not table.get("optional") or framework_of(entry):
+            if is_wanted or not table.get("optional") or framework_of(entry):
                 entries.append(self._with_source(entry, table))
         return entries
 

@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +14,7 @@ from envkit._base.errors import UsageError
 from envkit._base.findings import Finding
 from envkit._base.prefix import is_safe_name
 from envkit._formats.export.names import pip_extensions
+from envkit._formats.export.read import exported_platforms, exports_below
 from envkit._formats.folders import walk
 from envkit._formats.project import commands, discover, setup_script
 from envkit._formats.project.code import read_code
@@ -22,6 +23,7 @@ from envkit._formats.project.draft import Draft
 from envkit._formats.project.environment import EnvironmentReader
 from envkit._formats.project.listing import is_listing, read_listing
 from envkit._formats.project.locks import read_lock
+from envkit._formats.project.optionals import read_optionals
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import PyprojectReader
 from envkit._formats.project.requirements import RequirementsReader
@@ -29,7 +31,7 @@ from envkit._formats.source_tree import compiling_script, read_source_tree
 from envkit._model.hashes import HashPins
 from envkit._model.package_names import framework_of, framework_required_by
 from envkit._model.packages import PipPackage, name_of
-from envkit._model.project import Entry, Location, Project, ProjectCode, finding
+from envkit._model.project import Entry, Location, Optionals, Project, ProjectCode, finding
 
 _SIGNS_OF_A_PROJECT = (".git", "README.md", "pyproject.toml")
 _UNSUPPORTED = re.compile(r"(?i)(?!requirements).*\.(lock|ipynb|py|json)")
@@ -42,11 +44,17 @@ _READERS: dict[str, Callable[[Path, str, Draft], None]] = {
 }
 
 
+class NothingListed(UsageError):
+    """A folder says nothing of what it needs."""
+
+
 @dataclass
 class _Reading:
     """The files of one project as they are read, each into a draft of its own."""
 
     root: Path
+    is_declared: bool = False
+    pending: Mapping[Path, bytes] = field(default_factory=dict)
     drafts: list[Draft] = field(default_factory=list)
     unread: list[Path] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -68,25 +76,64 @@ class _Reading:
     def has_framework(self) -> bool:
         return any(framework_of(entry) or framework_required_by(entry) for entry in self.entries)
 
+    def find_files(self, folder: Path) -> discover.ProjectFiles:
+        """With a project file, neither hints nor other tools' locks have a say."""
+        found = discover.find_files(folder)
+        if (new := folder / "requirements.txt") in self.pending and new not in found.listings:
+            found = replace(found, listings=[new, *found.listings])
+        if not self.is_declared:
+            return found
+        listings = [file for file in found.listings if file.name.lower() not in discover.LOCKS]
+        return discover.ProjectFiles(listings, [], [])
+
+    def inner(self, folder: Path) -> "_Reading":
+        """Read the lists of a subfolder."""
+        found = self.find_files(folder)
+        project = _Reading(folder, self.is_declared, self.pending, unread=found.others)
+        project.read(found.listings)
+        return project
+
     def read(self, paths: Sequence[Path]) -> None:
         """Read each file. A faulty one stops the reading only if the project needs it."""
         for path in paths:
             try:
                 if path not in self.files:
-                    _read_file(path, draft := Draft())
+                    read_file(path, draft := Draft(pending=self.pending))
                     if draft != Draft(files=draft.files):
                         self.drafts.append(draft)
             except UsageError as error:
-                if not any(map(framework_of, self.entries)):
+                if self.is_declared or not any(map(framework_of, self.entries)):
                     raise
                 self.note(f"{path.name} is not used. {error.message}", error.next_step)
+
+    def add_optionals(self, asked: Optionals) -> None:
+        draft = Draft(pending=self.pending)
+        try:
+            notes = read_optionals(self.root, asked, draft, default_gives_way=not self.is_declared)
+        except UsageError as error:
+            if self.is_declared or asked != Optionals():
+                raise
+            self.note(f"The dependency groups are not used. {error.message}", error.next_step)
+            return
+        self.findings += notes
+        self.drafts += [draft] if draft.entries else []
 
     def note(self, message: str, fix: str) -> None:
         self.findings.append(finding("project-changed", "warning", message, (), fix))
 
 
-def read_project(argument: str) -> Project:
-    """Read one file and those that it includes, or all that a folder says of its needs."""
+def read_project(
+    argument: str,
+    optionals: Optionals = Optionals(),
+    *,
+    declared: Sequence[Entry] | None = None,
+    pending: Mapping[Path, bytes] = {},
+) -> Project:
+    """Read one file and those that it includes, or all that a folder says of its needs.
+
+    `declared` are the entries of its project file, if it is to be read as one that has such a file.
+    `pending` are read in place of the files on disk.
+    """
     if "://" in argument:  # as a path it would lose a slash, and so keep its password in a message
         raise UsageError(
             f"{argument} is an address, and envkit reads only local files.",
@@ -94,19 +141,30 @@ def read_project(argument: str) -> Project:
         )
     path = Path(argument)
     is_folder = os.path.isdir(path)
-    reading = _read_folder(path) if is_folder else _read_named_file(path)
+    top = _Reading(path, declared is not None, pending)
+    reading = _read_folder(top) if is_folder else _read_named_file(path)
+    if is_folder or path.name == "pyproject.toml" or optionals != Optionals():
+        reading.add_optionals(optionals)
+    if declared:
+        reading.drafts.insert(0, Draft(entries=[*declared]))
     # A lone file may be among downloads that are not its own.
     has_code = is_folder or _is_a_project(path.parent)
-    code = read_code(reading.root, reading.members) if has_code else ProjectCode()
-    if is_folder and not (reading.drafts or code.uses):
+    is_read = has_code and not top.is_declared
+    code = read_code(reading.root, reading.members) if is_read else ProjectCode()
+    if is_folder and not (reading.drafts or code.uses or top.is_declared):
         example = f", such as {reading.unread[0]}" if reading.unread else ""
-        raise UsageError(
+        raise NothingListed(
             f"{path} has no file that lists packages, such as environment.yml, requirements.txt "
             "or pyproject.toml, and no code that imports a framework.",
             f"Name the project's file itself{example}.",
         )
     if is_folder:
         _note_submodules(path, reading)
+        for export in () if top.is_declared else exports_below(path):
+            reading.note(
+                f"{export} holds an export, whose exact packages are not those of this plan.",
+                f"To build those instead: envkit create -f {shlex.quote(str(export))}",
+            )
     folders = (reading.members or [reading.root]) if is_folder else []
     packages = [*filter(None, (_read_package(folder, reading) for folder in folders))]
     drafts = reading.drafts
@@ -122,6 +180,8 @@ def read_project(argument: str) -> Project:
         absent=frozenset(entry.url for entry in entries if _is_missing(entry.url)),
         unread=tuple(file for file in reading.unread if file not in reading.files),
         is_folder=is_folder,
+        is_declared=top.is_declared,
+        members=tuple(reading.members),
         hash_pins=HashPins(tuple(entry for listed in needed for entry in listed if entry.hashes)),
         findings=(*reading.findings, *disagreements),
         code=code,
@@ -148,21 +208,21 @@ def _is_a_project(folder: Path) -> bool:
 
 
 def _read_named_file(path: Path) -> _Reading:
-    _read_file(path, draft := Draft())
-    reading = _Reading(path.parent, [draft])
+    read_file(path, draft := Draft())
+    reading = _Reading(path.parent, drafts=[draft])
     manifest = discover.LOCKS.get(path.name.lower())
     if manifest and (beside := path.with_name(manifest)).is_file():
         reading.read([beside])
     return reading
 
 
-def _read_folder(folder: Path) -> _Reading:
+def _read_folder(top: _Reading) -> _Reading:
     """Read the top of a folder. Where that lists nothing, look for the project inside it."""
-    found = discover.find_files(folder)
-    top = _Reading(folder, unread=found.others)
+    folder, found = top.root, top.find_files(top.root)
+    top.unread += found.others
     top.read(found.listings)
     near, deep = ([], []) if top.lists_packages else discover.subfolders(folder)
-    outermost = _projects_inside(near)
+    outermost = _projects_inside(top, near)
     if members := _packages_that_agree(outermost):
         top.members = [member.root for member in members]
         top.drafts += (draft for member in members for draft in member.drafts)
@@ -170,7 +230,9 @@ def _read_folder(folder: Path) -> _Reading:
         top.unread += (file for inner in outermost for file in (*inner.unread, *inner.files))
         top.read(found.hints)
         return top
+    # A project file says where the project is, so a subfolder with code of its own is another.
     inner = [project for project in outermost if project.lists_packages]
+    inner = [project for project in inner if not (top.is_declared and _is_separate(project.root))]
     inner = [project for project in inner if project.has_framework] or inner
     # A folder such as `env/` holds the files of the project around it.
     if len(inner) == 1 and not _has_code(inner[0].root):
@@ -180,7 +242,7 @@ def _read_folder(folder: Path) -> _Reading:
     if len(inner) == 1:
         [top] = inner
         top.unread += found.others
-        top.read(discover.find_files(top.root).hints)
+        top.read(top.find_files(top.root).hints)
     top.read(found.hints)
     if len(inner) > 1:
         roots = (shlex.quote(str(reading.root)) for reading in inner)
@@ -192,14 +254,12 @@ def _read_folder(folder: Path) -> _Reading:
     return top
 
 
-def _projects_inside(subfolders: Sequence[Path]) -> list[_Reading]:
+def _projects_inside(top: _Reading, subfolders: Sequence[Path]) -> list[_Reading]:
     """Return the outermost projects that list packages, or are one."""
     outermost: dict[Path, _Reading] = {}
     for path in subfolders:
         if path.parent not in outermost:
-            found = discover.find_files(path)
-            project = _Reading(path, unread=found.others)
-            project.read(found.listings)
+            project = top.inner(path)
             if project.lists_packages or read_source_tree(path).is_package:
                 outermost[path] = project
     return [*outermost.values()]
@@ -218,11 +278,15 @@ def _packages_that_agree(projects: Sequence[_Reading]) -> list[_Reading]:
     return [] if disagreements else members
 
 
+def _is_separate(folder: Path) -> bool:
+    return bool(exported_platforms(folder)) or _has_code(folder)
+
+
 def _has_code(top: Path) -> bool:
     return any(folder.files for folder in walk(top, lambda name: name.endswith(".py")))
 
 
-def _read_file(path: Path, draft: Draft) -> None:
+def read_file(path: Path, draft: Draft) -> None:
     text, suffix = draft.read(path), path.suffix.lower()
     if reader := _READERS.get(path.name.lower()):
         reader(path, text, draft)
@@ -245,7 +309,7 @@ def _read_file(path: Path, draft: Draft) -> None:
         EnvironmentReader(path, text, draft).read()
         # An export keeps its extensions apart, as conda cannot build them along with the rest.
         for extensions in sorted(path.parent.glob(pip_extensions("*")))[:1]:
-            _read_file(extensions, draft)
+            read_file(extensions, draft)
     elif is_listing(text):
         read_listing(path, text, draft)
     elif suffix in (".yml", ".yaml"):

@@ -16,6 +16,7 @@ from envkit._base.findings import Finding
 from envkit._base.progress import some_of
 from envkit._base.remedies import NewerPython
 from envkit._base.text import text_or_empty
+from envkit._formats.project.code import read_code
 from envkit._formats.project.python_file import names_used
 from envkit._formats.project.syntax import oldest_python
 from envkit._inspect.failed_imports import FailedImport
@@ -33,8 +34,9 @@ def check_project_imports(
     prefix: Path, solution: Solution, time_limit: float | None
 ) -> ProjectImports:
     """Try the project's imports of other packages, and the names that its main code uses."""
-    assert solution.folder
-    code = solution.folder.code
+    project = solution.folder
+    assert project
+    code = read_code(project.root, project.members) if project.is_declared else project.code
     frameworks = [release.framework.name for release in solution.stack.releases]
     statements = [*code.imports, *_uses(code)]
     # An extension finds the framework's libraries only once those are loaded.

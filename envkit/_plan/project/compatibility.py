@@ -37,12 +37,13 @@ def replace_framework(rewrite: Rewrite, required: FrameworkRequirement, release:
     )
     rewrite.report(
         (entry for entry in own if entry not in for_cpu and not _names_the_wheel(entry, release)),
-        f"{release} comes from {source_title(release)}, as {wheel}, "
-        f"with CUDA {release.build.cuda}.",
+        f"{release} comes from {source_title(release)}, as {wheel}, for {release.built_for}.",
     )
 
 
 def _is_cpu_build(entry: Entry, required: FrameworkRequirement, release: Release) -> bool:
+    if release.is_without_cuda:  # so it is what was wanted
+        return False
     if entry.key.endswith(("-cpu", "-macos", "-intel", "-mkl", "-eigen")):
         return True
     if any(word in f"{entry.build} {entry.specifier} {entry.extras}" for word in _CPU_BUILDS):

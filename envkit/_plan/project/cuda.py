@@ -66,6 +66,19 @@ def rewrite_cuda(
     rewrite.drop(lambda entry: entry.key in PINNED_BY_PLAN and not entry.is_pinned)
 
 
+def leave_out_cuda(rewrite: Rewrite, catalog: Catalog) -> None:
+    """Drop what a machine with no CUDA has no use for."""
+
+    def needs_cuda(entry: Entry) -> bool:
+        companion = catalog.companion_named(entry.key)
+        return (companion.name if companion else entry.key) in catalog.cpu_builds.needs_cuda
+
+    rewrite.report(rewrite.drop(_is_cuda), "CUDA is left out, as this build does not use it.")
+    dropped = [entry for entry in rewrite.drop(needs_cuda) if not entry.is_constraint]
+    rewrite.left_out += dropped
+    rewrite.report(dropped, "These are left out, as they need CUDA.", "warning", "cpu-only-build")
+
+
 def _report_toolkit_faults(rewrite: Rewrite, catalog: Catalog, stack: Stack) -> None:
     """Warn of the toolkit that will be installed: the project's own, if its pin is kept."""
     assert stack.toolkit

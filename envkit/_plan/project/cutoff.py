@@ -24,6 +24,8 @@ def project_cutoff(catalog: Catalog, release: Release | None, history: History) 
     """Return the cutoff of a project that is built with a release, or None for today."""
     if history.as_of:
         return Cutoff(history.as_of, "as `--as-of` asks")
+    if history.is_current:
+        return None
     release = history.written_for or release
     superseded = release and _superseded(catalog, release)
     committed = history.last_commit
@@ -36,8 +38,8 @@ def project_cutoff(catalog: Catalog, release: Release | None, history: History) 
 def _superseded(catalog: Catalog, release: Release) -> Cutoff | None:
     """Return the day on which the first later minor came out after this one did."""
     firsts: dict[Version, Release] = {}
-    for known in sorted(catalog.releases, key=lambda known: known.released):
-        if (known.framework.name, known.platform) == (release.framework.name, release.platform):
+    for known in sorted(catalog.releases_on(release.platform), key=lambda known: known.released):
+        if known.framework.name == release.framework.name:
             firsts.setdefault(known.minor, known)
     for first in firsts.values():
         if first.minor > release.minor and first.released > firsts[release.minor].released:

@@ -62,13 +62,15 @@ class Clues:
 
     def _clues(self, recipes: Sequence[Recipe], time: Cutoff | None) -> dict[str, list[Recipe]]:
         clues: dict[str, list[Recipe]] = {}
-        floor = self._floor()
+        floor, locked = self._floor(), self.history.preferred.get(self.framework.name)
+        clues["its lock"] = [recipe for recipe in recipes if recipe.release.version == locked]
+        is_dated = self.history.as_of or self.history.is_current
         if old := self.old_name:
             limit = old.removal.specifier
             clues[f"the code's use of `{old.name}`"] = [
                 recipe for recipe in recipes if recipe.release.version < Version(limit[1:])
             ]
-        elif floor and not (self.framework.name in self.project.code.uses or self.history.as_of):
+        elif floor and not (self.framework.name in self.project.code.uses or is_dated):
             # With no code to show otherwise, the project is of the generation that it names.
             clues[f"its lower limit of {floor}"] = [
                 recipe
@@ -102,6 +104,8 @@ class Clues:
     def _time(self, recipes: Sequence[Recipe]) -> Cutoff | None:
         if known := self.history.known_time:
             return known
+        if self.history.is_current:
+            return None
         days = [self.history.newest_pin, self.project.image_date]
         days += [recipes[0].release.released] if self._floor() else []
         newest = max(filter(None, days), default=None)

@@ -82,7 +82,8 @@ class ReleaseChooser:
         return self._open(allowed)
 
     def _command(self, *recipes: str) -> str:
-        return f"envkit create {' '.join(recipes)} -f {shlex.quote(self.clues.project.path)}"
+        words = " ".join(recipes).replace("-gpu", "-cpu" if self.request.cpu else "-gpu")
+        return f"envkit create {words} -f {shlex.quote(self.clues.project.path)}"
 
     def near(self, wanted: Version) -> list[Recipe]:
         """Return the releases that work here by themselves: the nearest first, any to port last."""
@@ -169,7 +170,8 @@ class ReleaseChooser:
         def rank(recipe: Recipe) -> tuple[object, ...]:
             release = recipe.release
             has_python = any(python in self.clues.pythons for python in release.build.python)
-            return self._works(recipe), has_python, not release.avoid, release.version
+            is_locked = release.version == self.clues.history.preferred.get(release.framework.name)
+            return self._works(recipe), has_python, is_locked, not release.avoid, release.version
 
         return max(recipes, key=rank)
 

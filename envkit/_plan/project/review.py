@@ -14,14 +14,14 @@ from envkit._base.findings import Finding, root_cause_first
 from envkit._base.versions import allows_minor, minor_of, with_latest_patch
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
-from envkit._model.platforms import marker_values
+from envkit._model.platforms import has_cuda, marker_values
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
 from envkit._model.spec import Choice, Spec
 from envkit._model.stack import Stack
 from envkit._plan import fit
 from envkit._plan.project import compatibility
-from envkit._plan.project.cuda import rewrite_cuda
+from envkit._plan.project.cuda import leave_out_cuda, rewrite_cuda
 from envkit._plan.project.cutoff import project_cutoff
 from envkit._plan.project.extensions import is_prebuilt_for, rewrite_extensions, why_it_compiles
 from envkit._plan.project.frameworks import (
@@ -134,7 +134,9 @@ class _Reviewer:
         report_settings(rewrite, self.project, self.spec.channels)
         make_portable(rewrite, self.project, self.machine.platform)
         rewrite_hints(rewrite, self.project)
-        requested, compiles = [*rewrite.entries], why_it_compiles(self.project, rewrite.entries)
+        if self._is_without_cuda:
+            leave_out_cuda(rewrite, self.catalog)
+        requested, compiles = [*rewrite.entries], self._why_it_compiles(rewrite.entries)
         if not self._frameworks:
             return self._without_framework(rewrite)
 
@@ -169,7 +171,7 @@ class _Reviewer:
         compatibility.rewrite_companions(rewrite, self.catalog, stack)
         rewrite_cuda(rewrite, self.catalog, stack, required)
         unbuilt = [entry for entry in requested if not is_prebuilt_for(stack, entry)]
-        if compiles := why_it_compiles(self.project, unbuilt):
+        if compiles := self._why_it_compiles(unbuilt):
             rewrite.note(f"The environment needs compilers, as {compiles}.")
         result = replace(
             result,
@@ -182,8 +184,17 @@ class _Reviewer:
         return self._with_way_out(result) if stack.problems else result
 
     @property
+    def _is_without_cuda(self) -> bool:
+        return self.spec.stack.cpu or not has_cuda(self.machine.platform)
+
+    def _why_it_compiles(self, entries: Sequence[Entry]) -> str | None:
+        return None if self._is_without_cuda else why_it_compiles(self.project, entries)
+
+    @property
     def _companions(self) -> frozenset[str]:
         listed = compatibility.companions_among(self.catalog, self.entries)
+        if self._is_without_cuda:
+            listed = listed.difference(self.catalog.cpu_builds.needs_cuda)
         return listed | self.spec.stack.companions
 
     def _clues(self, required: FrameworkRequirement) -> Clues:
@@ -315,7 +326,7 @@ class _Reviewer:
             evidence=", ".join(map(str, self.project.files)),
             fix=f"Name the release, as in: envkit create {example}-gpu -f {shlex.quote(path)}",
         )
-        if not rewrite.entries:
+        if not (rewrite.entries or self.project.is_declared):
             return replace(result, obstacles=[missing])
         stack = next(candidate_stacks(self.catalog, (), self.machine, self.spec.stack))
         stack, forced = self._on_first_python(stack), self.spec.stack.python is not None

@@ -37,7 +37,7 @@ class CondaEngine:
         installed: Sequence[CondaPackage] = (),
     ) -> list[CondaPackage]:
         kept = [f"{package.name} =={package.version}" for package in installed]
-        assumed = virtual_packages(platform, portable=self._settings.portable)
+        assumed = virtual_packages(platform, self._settings)
         variables = {
             "CONDA_SUBDIR": platform,
             "CONDA_PINNED_PACKAGES": "&".join([*constraints, *kept]),

@@ -47,7 +47,7 @@ class EmbeddedEngine:
             constraints=constraints,
             installed=[package.record for package in installed],
             platform=platform,
-            virtual_packages=virtual_packages(platform, portable=self._settings.portable),
+            virtual_packages=virtual_packages(platform, self._settings),
         ) as worker:
             result = worker.wait()
         if result.status == UNSOLVABLE:

@@ -1,6 +1,5 @@
 """What an engine does, and how it fails."""
 
-import platform
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -12,8 +11,9 @@ from packaging.utils import canonicalize_name
 from envkit._base.errors import EnvkitError
 from envkit._base.processes import ProcessResult
 from envkit._base.progress import Progress
+from envkit._base.settings.settings import Settings
 from envkit._model.packages import CondaPackage, Lock
-from envkit._model.platforms import DEFAULT_PLATFORM, host_platform, platforms
+from envkit._model.platforms import DEFAULT_PLATFORM, host_glibc, host_platform, platforms
 
 
 class Unsolvable(EnvkitError):
@@ -140,10 +140,10 @@ def unsolvable(what: str, explanation: str) -> Unsolvable:
     )
 
 
-def virtual_packages(target: str, *, portable: bool = False) -> dict[str, str]:
+def virtual_packages(target: str, settings: Settings) -> dict[str, str]:
     """Return what the solver may assume of the target system."""
     assumed = platforms().get(target, platforms()[DEFAULT_PLATFORM]).virtual_packages
-    library, version = platform.libc_ver()
-    is_local = target == host_platform() and library == "glibc" and not portable
+    is_local = target == host_platform() and not settings.portable
+    glibc = host_glibc() if is_local else settings.glibc
     # envkit checks the driver itself, and must solve on machines that have none.
-    return {"__cuda": "99", **assumed, **({"__glibc": version} if is_local else {})}
+    return {"__cuda": "99", **assumed, **({"__glibc": glibc} if glibc else {})}

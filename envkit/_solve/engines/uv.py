@@ -184,8 +184,12 @@ class Uv:
             *policy.arguments,
             *gate.arguments,
         ]
+        system: dict[str, str | None] = {}
         if platform != host_platform() or self._settings.portable:
-            arguments.append(f"--python-platform={platforms()[platform].uv_target}")
+            target = platforms()[platform].uv_target_with(self._settings.glibc)
+            arguments.append(f"--python-platform={target}")
+            if platform == "osx-arm64":
+                system["MACOSX_DEPLOYMENT_TARGET"] = platforms()[platform].virtual_packages["__osx"]
         files = {
             "requirements.in": "\n".join(requirements),
             "constraints.txt": "\n".join(constraints),
@@ -204,7 +208,8 @@ class Uv:
             # An option in the file adds to the user's setting, which an argument would replace.
             files["requirements.in"] += f"\n--find-links {page}"
             files["links.html"] = links
-        result = self.run(arguments, files)
+        with environment(system):
+            result = self.run(arguments, files)
         was_withheld = _WITHHELD.search(result.stderr)
         if "No solution found" in result.stderr and not (self._settings.offline or was_withheld):
             raise unsolvable("pip packages", result.error_output)

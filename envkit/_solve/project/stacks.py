@@ -13,6 +13,7 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Plan
 from envkit._model.machine import Machine
 from envkit._model.packages import name_of
+from envkit._model.platforms import DEFAULT_PLATFORM, has_cuda
 from envkit._model.releases import Release
 from envkit._model.spec import Choice, Spec
 from envkit._model.stack import Stack
@@ -62,7 +63,8 @@ def decided(spec: Spec, target: Target, solver: Solver, confirm: Callable[[str],
 def _written_for(spec: Spec, target: Target) -> Release | None:
     """Return the release that the project would get on a machine that runs them all."""
     alone = Spec(project=spec.project, history=spec.history)
-    anywhere = Machine(platform=target.machine.platform)
+    platform = target.machine.platform
+    anywhere = Machine(platform=platform if has_cuda(platform) else DEFAULT_PLATFORM)
     own = review(bundled_catalog(), alone, anywhere, is_trial=True)
     # Where the files leave it open, a recipe on the command line is the best clue.
     is_known = own.framework and not (own.is_open and spec.recipe)

@@ -33,7 +33,8 @@ def surveyed_history(spec: Spec, result: Review, platform: str, solver: Solver) 
     """Add the time of the pins where Git gives none, and what other packages allow."""
     assert spec.project
     history, entries, known = spec.history, [*result.requested], spec.history.known_time
-    if not known and any(entry.specifier and not framework_of(entry) for entry in entries):
+    is_undated = not (known or history.is_current)
+    if is_undated and any(entry.specifier and not framework_of(entry) for entry in entries):
         solver.progress.say("Dating the project by its pins...")
         history = replace(history, newest_pin=_newest_pin(entries, platform, solver.settings))
     day = known.day if known else max(filter(None, (history.newest_pin, result.day)), default=None)
@@ -41,7 +42,11 @@ def surveyed_history(spec: Spec, result: Review, platform: str, solver: Solver) 
         python = result.stack.python
         imported = (addition.entry for addition in additions(spec.project.code, result.frameworks))
         entries += filter(framework_required_by, imported)
-        entries = [entry for entry in entries if entry.specifier or framework_required_by(entry)]
+        entries = [
+            entry
+            for entry in entries
+            if entry.specifier or framework_required_by(entry) or spec.project.is_declared
+        ]
     else:
         usable = [
             python
@@ -56,8 +61,20 @@ def surveyed_history(spec: Spec, result: Review, platform: str, solver: Solver) 
     if not together and all(framework_of(entry) or entry.source == "conda" for entry in entries):
         return history
     solver.progress.say("Asking which framework the project's packages require...")
-    found = _frameworks_required_by(entries, together, platform, python, day, solver)
-    return replace(history, allowed_by_others=found)
+    blank = Request(
+        platform=platform,
+        python=with_latest_patch(python),
+        preferences=spec.preferences,
+        policy=Policy(
+            exclude_newer=day,
+            exempt=INSTALLERS | spec.preferences.names,
+            wheels_only=frozenset([":all:"]),
+        ),
+    )
+    found = _frameworks_required_by(entries, together, blank, solver)
+    # The solver knew which releases are preferred, so it has left one only because it had to.
+    preferred = {name: found.get(name, version) for name, version in history.preferred.items()}
+    return replace(history, allowed_by_others=found, preferred=preferred)
 
 
 def _newest_pin(entries: Sequence[Entry], platform: str, settings: Settings) -> date | None:
@@ -89,9 +106,7 @@ def _newest_pin(entries: Sequence[Entry], platform: str, settings: Settings) -> 
 def _frameworks_required_by(
     entries: Sequence[Entry],
     together: Sequence[str],
-    platform: str,
-    python: Version,
-    day: date | None,
+    blank: Request,
     solver: Solver,
 ) -> dict[str, Version]:
     """Return the newest release of each framework that these packages bring with them.
@@ -101,14 +116,12 @@ def _frameworks_required_by(
     usable = [entry for entry in _from_index(entries) if not is_known_extension(entry)]
     specs = {entry: f"{entry.key}{without_local(entry.specifier)}" for entry in usable}
     limits = [entry for entry in usable if framework_of(entry) or entry.is_constraint]
-    request = Request(
-        platform=platform,
-        python=with_latest_patch(python),
+    request = replace(
+        blank,
         pip=Specs(
             optional=[*together, *(specs[entry] for entry in usable if entry not in limits)],
             preferred=[specs[entry] for entry in limits if entry.specifier and not entry.is_hint],
         ),
-        policy=Policy(exclude_newer=day, exempt=INSTALLERS, wheels_only=frozenset([":all:"])),
     )
     try:
         lock = solver.solve(request)

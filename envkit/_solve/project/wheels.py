@@ -51,7 +51,12 @@ class Answers:
 
     def _ask(self, request: Request) -> list[PipPackage] | Unsolvable | SetupScriptError:
         base = self._base
-        request = replace(request, vendor_builds=base.vendor_builds, wheel_stack=base.wheel_stack)
+        request = replace(
+            request,
+            vendor_builds=base.vendor_builds,
+            wheel_stack=base.wheel_stack,
+            preferences=base.preferences,
+        )
         try:
             return [*self._solver.solve(request).pip]
         except (Unsolvable, SetupScriptError) as error:
@@ -205,6 +210,7 @@ class Wheels:
 
 
 def cutoff_exemptions(plan: Plan) -> frozenset[str]:
-    """Return the packages that envkit chose, which may be newer than the project."""
+    """Return the packages that envkit chose or has locked, which may be newer than the project."""
     chosen = {pin.name for pin in plan.pip} - {main.build.dist for main in plan.stack.releases[:1]}
-    return frozenset({*INSTALLERS, *chosen, *(cap.name for cap in plan.caps if "==" in cap.spec)})
+    chosen.update(cap.name for cap in plan.caps if "==" in cap.spec)
+    return INSTALLERS | chosen | plan.preferences.names

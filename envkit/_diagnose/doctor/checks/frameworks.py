@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from envkit._base.findings import Finding, Severity
 from envkit._diagnose.doctor.examination import Examination, pip_command
 from envkit._inspect.frameworks import InstalledFramework
-from envkit._model.catalog import Catalog, no_gpu_build
-from envkit._model.platforms import DEFAULT_PLATFORM
+from envkit._model.catalog import Catalog, is_cpu_recipe, no_gpu_build
+from envkit._model.platforms import DEFAULT_PLATFORM, has_cuda
 
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     frameworks, environment = examination.cpu_frameworks, examination.environment
-    for installed in frameworks:
+    recipe = examination.manifest.recipe if examination.manifest else None
+    is_meant = is_cpu_recipe(recipe) or not has_cuda(environment.platform)
+    for installed in () if is_meant else frameworks:
         framework = installed.release.framework
         # A CPU build beside another framework is usually only somebody's dependency.
         is_main = not examination.runtimes and (
