@@ -87,25 +87,28 @@ def python_versions(lock: Lock) -> dict[str, str]:
     return {name: version.public for name, version in (lock.python_packages | wheels).items()}
 
 
-def disagreements(solutions: Mapping[str, Solution]) -> dict[str, dict[str, str]]:
-    """Return each machine's version of the packages on which they differ.
+def compared_versions(solution: Solution) -> dict[str, str]:
+    """Return the versions on which machines should agree. CUDA and libraries are their own."""
+    asked = {*solution.spec.packages.conda}
+    programs = {
+        pip_name(package.name): package.version
+        for package in solution.lock.conda
+        if package.name in asked
+    }
+    versions = programs | python_versions(solution.lock) | {"python": str(solution.stack.python)}
+    return {
+        name: version
+        for name, version in versions.items()
+        if not (name in INSTALLERS or STACK_PARTS.fullmatch(name) or name.startswith("nvidia-"))
+    }
 
-    CUDA and the system's libraries belong to each machine, and are not compared.
-    """
+
+def disagreements(solutions: Mapping[str, Solution]) -> dict[str, dict[str, str]]:
+    """Return each machine's version of the packages on which they differ."""
     versions: dict[str, dict[str, str]] = {}
     for machine, solution in solutions.items():
-        asked = {*solution.spec.packages.conda}
-        programs = {
-            pip_name(package.name): package.version
-            for package in solution.lock.conda
-            if package.name in asked
-        }
-        own = {"python": str(solution.stack.python)} | programs | python_versions(solution.lock)
-        for name, version in own.items():
-            if not (
-                name in INSTALLERS or STACK_PARTS.fullmatch(name) or name.startswith("nvidia-")
-            ):
-                versions.setdefault(name, {})[machine] = version
+        for name, version in compared_versions(solution).items():
+            versions.setdefault(name, {})[machine] = version
     return {
         name: by_machine
         for name, by_machine in sorted(versions.items())

@@ -9,13 +9,14 @@ from packaging.version import Version
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._model.package_names import framework_named
+from envkit._model.packages import name_in
 from envkit._model.preferences import Preferences
 from envkit._model.solution import Solution
 from envkit._model.spec import Spec
 from envkit._model.stack import Stack
 from envkit._model.target import SearchPaths, Target
 from envkit._model.team import MachineEntry
-from envkit._plan.machines import disagreements, python_versions
+from envkit._plan.machines import compared_versions, disagreements, python_versions
 from envkit._solve.lock import first_stack, lock, within_reach
 from envkit._solve.project.stacks import decided
 from envkit._solve.solver import Solver
@@ -52,16 +53,16 @@ class MachineLocker:
         for name, spec in specs.items():
             solved[name] = self._lock(name, spec, self.preferences(name, solved), solved)
         # A machine that could not follow the earlier ones may have versions that they can take.
-        differing = disagreements(solved)
+        wanted = {
+            package: [*versions.values()][-1]
+            for package, versions in disagreements(solved).items()
+            if package not in self._old_disagreements and not framework_named(package)
+        }
         for name in [*solved][:-1]:
-            later = {
-                package: [*versions.values()][-1]
-                for package, versions in differing.items()
-                if name in versions and [*versions.values()][-1] != versions[name]
-                if package not in self._old_disagreements and not framework_named(package)
-            }
-            if later:
-                solved[name] = self._following(name, specs[name], solved[name], later)
+            if lacking := _unmet(wanted, solved[name]):
+                solved[name] = self._following(name, specs[name], solved[name], lacking)
+                for package in _unmet(wanted, solved[name]):  # they cannot agree either way
+                    del wanted[package]
         return solved
 
     def specs(self, names: Collection[str]) -> dict[str, Spec]:
@@ -209,9 +210,10 @@ class MachineLocker:
     ) -> Solution:
         """Solve a machine again with another's versions, unless that costs it a pin."""
         python = Version(versions.get("python", str(first.stack.python)))
-        preferences = Preferences(versions=_versions(first, first.lock.platform))
-        preferences = preferences.with_builds_of(first.lock).with_versions(
-            {package: version for package, version in versions.items() if package != "python"}
+        own = _versions(first, first.lock.platform)
+        keys = {name_in(key): key for key in own if name_in(key) != "python"}
+        preferences = Preferences(versions=own, builds=first.lock.conda).with_versions(
+            {key: versions[package] for package, key in keys.items() if package in versions}
         )
         with contextlib.suppress(EnvkitError):
             again = self._lock(name, _suggesting(spec, python, overrules=True), preferences, {})
@@ -230,6 +232,13 @@ class MachineLocker:
 
 def _is_from_conda(stack: Stack) -> bool:
     return any(release.build.source == "conda-forge" for release in stack.releases)
+
+
+def _unmet(versions: Mapping[str, str], solution: Solution) -> dict[str, str]:
+    own = compared_versions(solution)
+    return {
+        name: version for name, version in versions.items() if own.get(name, version) != version
+    }
 
 
 def _common_python(stacks: list[Stack]) -> Version | None:

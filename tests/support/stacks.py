@@ -118,6 +118,9 @@ def _publish_makers(root, index):
     for tag in (CP310, "cp310-cp310-win_amd64", "cp39-cp39-linux_x86_64"):
         torch.add("torch", "2.5.1+cu118", torch_files("11.8"), [*pins, "numpy"], None, tag)
         torch.add("torchvision", "0.20.1+cu118", None, ["torch==2.5.1"], None, tag)
+    for_cpu = Index(root / "torch/cpu")
+    for_cpu.add("torch", "2.5.1+cpu", {"torch/__init__.py": b""}, [], None, CP310)
+    for_cpu.add("torchvision", "0.20.1+cpu", None, ["torch==2.5.1"], None, CP310)
     # Neither by its own page nor by a link on another's may this displace the index's.
     stray = torch.add("numpy", "99.0")
     with (root / "torch/cu118/torch/index.html").open("a") as page:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,21 @@ _HARMLESS = re.compile(
 def overriding_variables() -> list[str]:
     """Return the names of the variables that would make uv behave unlike pip."""
     return [name for name in os.environ if name[:3] == "UV_" and not _HARMLESS.fullmatch(name)]
+
+
+def usual_index() -> str:
+    """Return the address of the index that uv takes when it is told of none."""
+    import uv  # slow to import
+
+    from envkit._base import processes
+
+    options = ["--emit-index-url", "--offline", "--no-cache", f"--python={sys.executable}"]
+    listed = processes.run(
+        [uv.find_uv_bin(), "pip", "compile", "--no-header", *options, "-"]
+    ).stdout
+    if not listed.startswith("--index-url "):
+        raise UsageError("No package index is configured.", "Set PIP_INDEX_URL.")
+    return listed.split()[1]
 
 
 def default_index() -> str | None:

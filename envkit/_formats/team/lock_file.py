@@ -132,7 +132,9 @@ def _platform(name: str, entry: MachineEntry) -> dict[str, Any]:
 
 
 def _conda_fields(package: CondaPackage) -> dict[str, Any]:
-    record = package.record
+    record = {**package.record}
+    if isinstance(features := record.get("track_features"), str):  # as a channel has them
+        record["track_features"] = features.replace(",", " ").split()
     return {"conda": package.url} | {key: record[key] for key in _CONDA_FIELDS if record.get(key)}
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -185,6 +185,7 @@ class Uv:
             *gate.arguments,
         ]
         system: dict[str, str | None] = {}
+        runner = self if platform == host_platform() else self._with_folders_last()
         if platform != host_platform() or self._settings.portable:
             target = platforms()[platform].uv_target_with(self._settings.glibc)
             arguments.append(f"--python-platform={target}")
@@ -209,7 +210,7 @@ class Uv:
             files["requirements.in"] += f"\n--find-links {page}"
             files["links.html"] = links
         with environment(system):
-            result = self.run(arguments, files)
+            result = runner.run(arguments, files)
         was_withheld = _WITHHELD.search(result.stderr)
         if "No solution found" in result.stderr and not (self._settings.offline or was_withheld):
             raise unsolvable("pip packages", result.error_output)
@@ -359,6 +360,20 @@ class Uv:
             if self._settings.conda.offline and not (cached := attempt(UV_OFFLINE="1")).status:
                 return cached
             return attempt()
+
+    def _with_folders_last(self) -> "Uv":
+        """uv takes a release from the first index that has it, though that may lack its wheel.
+
+        An index in a folder seldom has any for another platform.
+        """
+        pip = self._settings.pip
+        folders = [url for url in pip.extra_index_urls if url.startswith("file:")]
+        if not folders or pip.no_index:
+            return self
+        servers = [url for url in pip.extra_index_urls if url not in folders]
+        main = pip.index_url or uv_settings.default_index() or uv_settings.usual_index()
+        pip = replace(pip, index_url=folders[-1], extra_index_urls=(*servers, main, *folders[:-1]))
+        return Uv(replace(self._settings, pip=pip))
 
     def _index_arguments(self) -> list[str]:
         # pip merges its indexes; uv would stop at the first that has a package.

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import ssl
-import sys
 import time
 import warnings
 from collections.abc import Mapping
@@ -12,14 +11,13 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 import requests
-import uv
 from requests.adapters import HTTPAdapter
 
-from envkit._base import processes
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.redact import redact
 from envkit._base.settings.network import pip_authorities
 from envkit._base.settings.pip import PipSettings
+from envkit._base.settings.uv import usual_index
 
 AS_STORED = {"Accept-Encoding": "identity"}
 RETRY_DELAYS = (0.5, 2.0, 8.0)
@@ -184,17 +182,6 @@ def _save_body(reply: requests.Response, into: IO[bytes]) -> None:
     into.seek(0)
 
 
-def _default_index() -> str:
-    """Return uv's default index, so that `refresh` reads the wheels that `create` installs."""
-    options = ["--emit-index-url", "--offline", "--no-cache", f"--python={sys.executable}"]
-    listed = processes.run(
-        [uv.find_uv_bin(), "pip", "compile", "--no-header", *options, "-"]
-    ).stdout
-    if not listed.startswith("--index-url "):
-        raise UsageError("No package index is configured.", "Set PIP_INDEX_URL.")
-    return listed.split()[1]
-
-
 def _split_index_url(settings: PipSettings) -> tuple[str, tuple[str, str] | None]:
     """Return the index's URL without its credentials, and the credentials."""
     if settings.no_index:
@@ -203,7 +190,7 @@ def _split_index_url(settings: PipSettings) -> tuple[str, tuple[str, str] | None
             "Set PIP_NO_INDEX=0 for this command.",
         )
     try:
-        parts = urlsplit(settings.index_url or _default_index())
+        parts = urlsplit(settings.index_url or usual_index())
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_usable = False
