@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from envkit._base.errors import UsageError
 from envkit._model.machine import Gpu, Machine
+from envkit._model.platforms import has_cuda
 
 _CAPABILITY = re.compile(r"(\d{1,2})\.(\d)|(?:sm_?|compute_)(\d{1,2})(\d)a?", re.ASCII)
 # What a name may carry without meaning another chip. These see lower case and single spaces.
@@ -82,6 +83,8 @@ def describe_machine(
             f"{driver!r} is not a driver version.",
             "Give it as `nvidia-smi` shows it, such as 535.104.05, or its branch, such as 535.",
         )
+    if (gpus or driver) and not has_cuda(platform):
+        raise UsageError(f"{platform} has no NVIDIA GPU.", "Leave out `--gpu` and `--driver`.")
     return Machine(
         platform=platform, gpus=tuple(parse_gpu(gpu, cards) for gpu in gpus), driver=driver
     )

@@ -40,12 +40,12 @@ def test_a_signal_at_any_rename(owner, number, stride):
         assert contents(owner.prefix) == before, count
     assert count > 40
     assert owner.versions["tensorflow"] == "2.10.1"
-    assert not list(owner.prefix.glob(".envkit*"))
+    assert [path.name for path in owner.prefix.glob(".envkit*/*")] == ["change-1"]
 
 
 def test_a_kill_just_before_the_end_and_another_while_it_is_taken_back(owner):
     before, kill = contents(owner.prefix), signal.SIGKILL
-    assert run_until([*UPDATE, "-p", owner.prefix], kill, 1, "os.rename", "finished") == -kill
+    assert run_until([*UPDATE, "-p", owner.prefix], kill, 1, "os.rename", "change-1") == -kill
     assert owner.versions["tensorflow"] == "2.10.1"
     for count in (1, 5, 9):
         assert run_until(["doctor", "-p", owner.prefix], kill, count, "os.rename", "saved") == -kill
@@ -66,7 +66,7 @@ def test_a_failed_download_changes_nothing(owner, changes_mirror):
 
 def kill_at_the_end(owner, *command):
     arguments, kill = [*command, "-y", "-p", owner.prefix], signal.SIGKILL
-    assert run_until(arguments, kill, 1, "os.rename", "finished") == -kill
+    assert run_until(arguments, kill, 1, "os.rename", "change-1") == -kill
 
 
 def test_recovery_keeps_what_was_edited_since(owner):

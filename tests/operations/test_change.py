@@ -25,7 +25,7 @@ def test_install_adds_only_what_is_needed_and_records_it(build):
     assert set(owner.pins.splitlines()) ^ set(pins.splitlines()) == {"      - pandas==2.3.0"}
     assert owner.requested == ["tiny==1.0", "pandas"]
     assert "pins-outdated" not in owner.codes()
-    assert not list(owner.prefix.glob(".envkit*"))
+    assert [path.name for path in owner.prefix.glob(".envkit*/*")] == ["change-1"]
 
     for same in ("pandas", "tensorflow", "tensorflow==2.9", "tf2.9-gpu"):
         assert owner.result("install", same, "--offline")["changed"] is False

@@ -234,11 +234,9 @@ def test_fix_rebuilds_what_was_built_for_another_pytorch(builder):
 def test_install_builds_them_and_update_rebuilds_them_for_the_new_release(builder):
     builder.create("torch2.4-gpu", "-p", "env")
     builder.project()
-    refused = builder.envkit("install", "project/splat", "-p", "env", status=2)
-    splat = shlex.split(refused.stderr.rpartition("before it:")[2])[0].replace("NAME", "splat")
     change = ("-p", "env", "-y", *builder.channel)
     load = ("env/bin/python", "-c", "import torch, splat, torch_scatter")
-    builder.envkit("install", splat, "torch-scatter", *change)
+    builder.envkit("install", "project/splat", "torch-scatter", *change)
     builder.run(*load)
 
     builder.envkit("update", "torch2.5-gpu", *change)

@@ -35,7 +35,7 @@ def test_a_framework_that_a_package_brings_gets_its_cuda(user, build):
     assert {"tiny", "torch", "nvidia-cudnn-cu12"} <= owner.versions.keys()
 
 
-@pytest.mark.parametrize("word", ["tf29", "tensorflw", "trch2.5-gpu", "tf2.99-gpu", "torch-cpu"])
+@pytest.mark.parametrize("word", ["tf29", "tensorflw", "trch2.5-gpu", "tf2.99-gpu", "trch-cpu"])
 def test_a_mistyped_recipe_is_not_taken_for_a_package(user, word):
     said = user.envkit("create", word, "-n", "env", "--dry-run", status=2).stderr
     assert "There is no recipe named" in said

@@ -204,7 +204,7 @@ def test_no_plan_pairs_a_release_with_names_that_it_cannot_load():
 
 @settings(max_examples=400)
 @given(
-    st.sampled_from(ROWS),
+    st.sampled_from([row for row in ROWS if not row.release.is_without_cuda]),
     st.lists(st.sampled_from(CAPABILITIES), max_size=3),
     st.none() | st.sampled_from(DRIVERS),
     st.builds(StackRequest, tested=st.booleans(), venv=st.booleans(), vendor_indexes=st.booleans()),

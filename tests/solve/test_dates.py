@@ -203,16 +203,18 @@ def test_a_change_of_release_is_held_and_tried_again(user, index):
 @pytest.mark.parametrize(
     ("earlier", "said"), [("1.5", "It does not import with those either"), (None, "same packages")]
 )
-def test_a_second_try_that_fails_keeps_the_first_environment(user, index, earlier, said):
+def test_after_a_second_try_that_fails_the_first_environment_is_repaired(
+    user, index, earlier, said
+):
     index.add("glue", "2.0", broken("glue"), uploaded="2024-01-01" if earlier else "2020-01-01")
     shutil.rmtree(index.root / "grease")
     index.add("grease", "1.0")
     index.add("glue", "1.5", broken("glue"))
     asked = () if earlier else ("numpy==1.23.5",)
-    done = user.envkit("create", "tf2.9-gpu", *asked, "-p", "env", status=1)
+    done = user.envkit("create", "tf2.9-gpu", *asked, "-p", "env")
     assert said in done.stderr
-    assert "tensorflow 2.9.3 cannot be imported" in done.stdout
-    assert user.pip_versions(user.home / "env")["glue"] == "2.0"
+    assert "Move glue 2.0 to 1.1" in done.stdout
+    assert user.pip_versions(user.home / "env")["glue"] == "1.1"
 
 
 def test_the_maintainers_command_records_the_last_day_that_works(user, index, tmp_path):

@@ -60,7 +60,7 @@ def installing(
     for spec in packages.conda:
         team = with_conda_package(team, spec)
     for text in packages.pip:
-        if redact(text) != text and "${" not in text:
+        if redact(text) != text:
             raise UsageError(
                 f"The address of {name_of(text)} has credentials, which would go into Git.",
                 "Leave that out, and keep it in ~/.netrc or in Git's credential helper.",
