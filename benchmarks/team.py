@@ -32,6 +32,7 @@ PIXI = """\
 [tool.pixi.workspace]
 channels = ["conda-forge"]
 platforms = ["linux-64", "osx-arm64"]
+conda-pypi-map = {}  # or else it needs a server of its makers
 """
 PIXI_BY_HAND = """\
 [tool.pixi.feature.gpu.pypi-dependencies]

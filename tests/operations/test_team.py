@@ -305,3 +305,11 @@ def test_init_writes_down_an_old_projects_date_and_what_only_its_code_shows(auth
     assert "as-of = 2022-" in author.read("pyproject.toml")
     assert author.read("requirements.txt").split() == [TENSORFLOW, "pandas", "pyyaml"]
     assert author.versions["pandas"] == "1.5.2"
+
+
+def test_a_folder_that_has_a_release_for_another_python_does_not_move_it(small, tmp_path):
+    Index(tmp_path / "wheels").add("colours", "2.0", tag="cp39-cp39-linux_x86_64")
+    small.user.env["PIP_EXTRA_INDEX_URL"] = (tmp_path / "wheels").as_uri()
+    small.envkit("install", "colours")
+    small.envkit("install", "tool")
+    assert small.versions["colours"] == "2.0"

@@ -63,7 +63,9 @@ class Clues:
     def _clues(self, recipes: Sequence[Recipe], time: Cutoff | None) -> dict[str, list[Recipe]]:
         clues: dict[str, list[Recipe]] = {}
         floor, locked = self._floor(), self.history.preferred.get(self.framework.name)
-        clues["its lock"] = [recipe for recipe in recipes if recipe.release.version == locked]
+        clues["what is locked for this or another machine"] = [
+            recipe for recipe in recipes if recipe.release.version == locked
+        ]
         is_dated = self.history.as_of or self.history.is_current
         if old := self.old_name:
             limit = old.removal.specifier

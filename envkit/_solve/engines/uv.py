@@ -185,7 +185,6 @@ class Uv:
             *gate.arguments,
         ]
         system: dict[str, str | None] = {}
-        runner = self if platform == host_platform() else self._with_folders_last()
         if platform != host_platform() or self._settings.portable:
             target = platforms()[platform].uv_target_with(self._settings.glibc)
             arguments.append(f"--python-platform={target}")
@@ -210,7 +209,12 @@ class Uv:
             files["requirements.in"] += f"\n--find-links {page}"
             files["links.html"] = links
         with environment(system):
-            result = runner.run(arguments, files)
+            result = usual = self.run(arguments, files)
+            # uv looks for a preferred release only on the first index that has it, and gives it
+            # up if that lacks the wheel. An index in a folder often has those of one Python alone.
+            if _lost(preferences, usual) and (reordered := self._with_folders_last()):
+                again = reordered.run(arguments, files)
+                result = min(usual, again, key=lambda run: (run.status, _lost(preferences, run)))
         was_withheld = _WITHHELD.search(result.stderr)
         if "No solution found" in result.stderr and not (self._settings.offline or was_withheld):
             raise unsolvable("pip packages", result.error_output)
@@ -228,7 +232,8 @@ class Uv:
                 address=" ".join(address[1].split()) if address else None,
                 withheld=source,
             )
-        return [*map(_read_package, toml.loads(result.stdout).get("packages", ()))]
+        first = {package.pin: package for package in _packages_in(usual)}
+        return [first.get(package.pin, package) for package in _packages_in(result)]
 
     def install(
         self,
@@ -361,15 +366,11 @@ class Uv:
                 return cached
             return attempt()
 
-    def _with_folders_last(self) -> "Uv":
-        """uv takes a release from the first index that has it, though that may lack its wheel.
-
-        An index in a folder seldom has any for another platform.
-        """
+    def _with_folders_last(self) -> "Uv | None":
         pip = self._settings.pip
         folders = [url for url in pip.extra_index_urls if url.startswith("file:")]
         if not folders or pip.no_index:
-            return self
+            return None
         servers = [url for url in pip.extra_index_urls if url not in folders]
         main = pip.index_url or uv_settings.default_index() or uv_settings.usual_index()
         pip = replace(pip, index_url=folders[-1], extra_index_urls=(*servers, main, *folders[:-1]))
@@ -425,6 +426,23 @@ def _pylock_of(packages: Sequence[PipPackage]) -> str:
         if (version := parse_version(package.version))
     )
     return f'lock-version = "1.0"\ncreated-by = "envkit"\n{"".join(entries)}'
+
+
+def _lost(preferences: Sequence[PipPackage], run: processes.ProcessResult) -> int:
+    """Count the preferred versions that a resolution has not kept."""
+    if "No solution found" in run.stderr or not preferences:
+        return len(preferences)
+    versions = {
+        package.name: package.version.partition("+")[0]
+        for package in _packages_in(run)
+        if package.version and not package.url
+    }
+    return sum(versions.get(old.name, old.version) != old.version for old in preferences)
+
+
+def _packages_in(run: processes.ProcessResult) -> list[PipPackage]:
+    entries = () if run.status else toml.loads(run.stdout).get("packages", ())
+    return [*map(_read_package, entries)]
 
 
 def _read_package(entry: Mapping[str, Any]) -> PipPackage:
