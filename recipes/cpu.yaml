@@ -35,6 +35,8 @@ builds:
         source: conda-forge}
       - {releases: "==2.12.1", python: "==3.11", dist: torch, source: conda-forge}
       - {releases: "==2.13.0", python: ">=3.11,<3.13", dist: torch, source: conda-forge}
+      # These hold their own CUDA, and so run without NVIDIA's.
+      - {releases: "<1.11", dist: torch}
     linux-aarch64:
       - {releases: ">=2.6", dist: torch, source: vendor, local: cpu}
     win-64:

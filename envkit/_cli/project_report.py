@@ -83,6 +83,8 @@ def print_lock(relocked: Relocked) -> None:
             for package, versions in differing.items()
         ]
         output.print_rows([("", *solutions), *cells], indent="  ")
+        if relocked.before and relocked.solved.keys() - relocked.before.machines.keys():
+            output.print_text("A new machine moves no other. `envkit update` lets them all move.")
 
 
 def print_synced(synced: Synced, *, dry_run: bool) -> None:

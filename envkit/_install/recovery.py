@@ -5,7 +5,7 @@ checked, so a journal that is found there belongs to a change that must be recov
 """
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from envkit._base.files import delete_tree
@@ -18,6 +18,7 @@ from envkit._install.layout import delete_layout, renew_layout
 from envkit._install.undo_record import record_paths
 
 MOST_KEPT = 5  # each holds the files that it replaced, which may be a whole CUDA
+_CONTINUES = "continues"  # a file in a journal that is a later part of the change before it
 
 
 @contextlib.contextmanager
@@ -47,6 +48,21 @@ def kept_changes(prefix: Path) -> list[Path]:
     """Return the journals of the changes that can be undone, the earliest first."""
     folders = (prefix / REPAIR_JOURNAL).glob(f"{KEPT_CHANGE}*")
     return sorted(folders, key=lambda folder: (len(folder.name), folder.name))
+
+
+def join_changes(prefix: Path, earlier: Collection[Path]) -> None:
+    """Make one change of the journals that have been kept since those `earlier` ones."""
+    for folder in [folder for folder in kept_changes(prefix) if folder not in earlier][1:]:
+        (folder / _CONTINUES).touch()
+
+
+def last_change(prefix: Path) -> Iterator[Path]:
+    """Yield the journals of the last change that can be undone, the latest first."""
+    for folder in reversed(kept_changes(prefix)):
+        is_first = not (folder / _CONTINUES).exists()
+        yield folder
+        if is_first:
+            return
 
 
 def take_back_change(prefix: Path, kept: Path) -> None:

@@ -18,7 +18,7 @@ from envkit._install.current import Current, read_current
 from envkit._install.guards import require_writable
 from envkit._install.journal import Journal
 from envkit._install.layout import renew_layout
-from envkit._install.recovery import all_or_nothing, undoable
+from envkit._install.recovery import all_or_nothing, join_changes, kept_changes, undoable
 from envkit._model.packages import Lock
 from envkit._model.platforms import host_platform
 from envkit._model.solution import Solution
@@ -137,7 +137,7 @@ def make_change(
 
     It can be undone if it `keeps` its own journal, or its steps are `kept_in` that of the repairs.
     """
-    builds = planned.difference.added.built_last
+    builds, earlier = planned.difference.added.built_last, kept_changes(planned.prefix)
     try:
         with (
             undoable(planned.prefix, kept_in)
@@ -157,7 +157,8 @@ def make_change(
         return replace(flow.outcome, changed=False, was_taken_back=True)
     _delete_leftover_folders(planned)
     # These are built in the user's own folders, where no journal reaches.
-    flow.build(package for package in builds if package.editable)
+    flow.build((package for package in builds if package.editable), keeps=keeps)
+    join_changes(planned.prefix, earlier)
     if flow.outcome.changed:
         renew_layout(planned.prefix)
     return flow.outcome

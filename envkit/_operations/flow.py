@@ -118,7 +118,9 @@ class Flow:
                     wait(compiling)
             compiling[0].result()
 
-    def build(self, packages: Iterable[PipPackage], journal: Journal | None = None) -> None:
+    def build(
+        self, packages: Iterable[PipPackage], journal: Journal | None = None, *, keeps: bool = False
+    ) -> None:
         """Build each, whatever became of the others. With no journal, each is whole by itself."""
         for package in packages:
             # These are slow to import.
@@ -126,7 +128,11 @@ class Flow:
             from envkit._operations.builds import failure_findings
 
             before = self._installed, self.outcome.change
-            steps = contextlib.nullcontext(journal) if journal else all_or_nothing(self._prefix)
+            steps = (
+                contextlib.nullcontext(journal)
+                if journal
+                else all_or_nothing(self._prefix, keeps=keeps)
+            )
             try:
                 with steps as own_journal:
                     build = self._build(package, own_journal)

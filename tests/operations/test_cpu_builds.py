@@ -64,6 +64,8 @@ def test_groups_extras_and_editable_folders_without_a_project_file(build):
     assert added.keys() == {"tiny", "lib"}
     [origin] = owner.prefix.glob("lib/python3.10/site-packages/lib-*/direct_url.json")
     assert '"editable":true' in origin.read_text().replace(" ", "")
+    owner.envkit("undo")
+    assert owner.versions.keys().isdisjoint(added)
 
 
 def test_an_export_has_a_pylock_that_pip_installs_and_is_offered_in_its_folder(build):

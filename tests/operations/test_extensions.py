@@ -325,3 +325,16 @@ def test_conda_forges_build_is_taken_where_the_framework_is_conda_forges(builder
     plan = builder.create("torch2.1-gpu", "--cuda", "11.8", "torch-scatter", "--dry-run")
     assert (plan["stack"]["source"], plan["extensions"]) == ("conda-forge", [])
     assert "pytorch_scatter" in {each["name"] for each in plan["packages"]}
+
+
+def test_a_projects_lock_builds_them_on_a_gpu_and_needs_its_channel_named(builder):
+    builder.project("torch==2.4.1", "./splat", "torch-scatter")
+    settings = 'python = "3.10"\nmachines.lab = { platform = "linux-64", gpu = "8.6" }\n'
+    (root := builder.home / "project").joinpath("envkit.toml").write_text(settings)
+    builder.envkit("lock", *builder.channel, cwd=root)
+    assert "127.0.0.1" not in (root / "envkit.lock").read_text()
+    assert "channel compilers" in builder.envkit("sync", "--machine=lab", cwd=root, status=2).stderr
+    builder.envkit("sync", "--machine=lab", *builder.channel, cwd=root)
+    printed = "import os, torch, splat, torch_scatter; print(os.environ['TORCH_CUDA_ARCH_LIST'])"
+    assert builder.envkit("run", "python", "-c", printed, cwd=root).stdout.startswith("8.6")
+    assert builder.envkit_json("sync", cwd=root)["packages"] == []

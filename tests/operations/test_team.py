@@ -313,3 +313,30 @@ def test_a_folder_that_has_a_release_for_another_python_does_not_move_it(small, 
     small.envkit("install", "colours")
     small.envkit("install", "tool")
     assert small.versions["colours"] == "2.0"
+
+
+def test_a_merge_conflict_in_the_lock_is_settled_as_its_message_says(small):
+    small.envkit("install", "colours==1.0")
+    small.commit()
+    small.git("switch", "-q", "-c", "other")
+    small.envkit("install", "tool")
+    small.commit()
+    small.git("switch", "-q", "main")
+    small.replace("pyproject.toml", '    "tiny==1.0",\n', '    "tiny==2.0",\n')
+    small.envkit("lock")
+    small.commit()
+    small.git("merge", "other", status=1)
+    said = small.envkit("run", "true", status=2).stderr
+    assert "git checkout --theirs envkit.lock && envkit lock" in said
+    small.git("checkout", "--theirs", "envkit.lock")
+    assert {("tiny", "2.0"), ("tool", "1.0")} <= locked_versions(small.result("lock"))["ci"].items()
+
+
+def test_a_table_with_no_machines_is_locked_for_this_one_and_stays_as_it_is(author):
+    author.begin({"pyproject.toml": (text := pyproject("tiny", machines=""))})
+    assert author.result("sync")["machine"] == "cpu"
+    assert author.read("pyproject.toml") == text
+    result = author.result("lock", "--add-machine", "lab", "--gpu", "T4")
+    assert [*result["machines"]] == ["cpu", "lab"]
+    plan = author.result("create", "-f", ".", "-n", "apart", "--dry-run")
+    assert plan["stack"]["python"] == "3.10"

@@ -35,9 +35,9 @@ class Teammate:
         self.user.run("git", "clone", "-q", other.root, self.root)
         return self
 
-    def git(self, *arguments):
+    def git(self, *arguments, status=0):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-        return self.user.run("git", *identity, *arguments, cwd=self.root).stdout
+        return self.user.run("git", *identity, *arguments, cwd=self.root, status=status).stdout
 
     def commit(self):
         self.git("add", "-A")

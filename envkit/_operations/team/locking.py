@@ -62,8 +62,9 @@ class Relocked:
         found: dict[Finding, list[str]] = {}
         for name, solution in self.solved.items():
             for finding in solution.changes:
-                # Once there is a lock, that says which release it is.
-                if not (self.before and finding.code == "version-ambiguous"):
+                # The first lock has said how it chose, and a project need have no framework.
+                is_choice = finding.severity == "info" or finding.code == "version-ambiguous"
+                if not ((self.before and is_choice) or finding.code == "framework-missing"):
                     found.setdefault(finding, []).append(name)
         return found
 
