@@ -104,6 +104,7 @@ def builds_loads_and_launches(user, torch, nvcc):
     assert user.launches("second/bin/python", "-c", f"import torch, halving; {LAUNCH}") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.gpu_stack(cuda=12)
 def test_cuda_12_from_conda_forge(nobody):
     builds_loads_and_launches(nobody, "2.4.1", "12.1")

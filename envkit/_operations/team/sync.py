@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from envkit._base.errors import EnvkitError, UsageError
+from envkit._base.errors import EnvkitError
 from envkit._base.findings import remedies_in
 from envkit._base.remedies import Repair
 from envkit._diagnose.doctor.checks.records import moved_from
@@ -25,9 +25,11 @@ from envkit._operations.create import CreateOptions, create, require_this_platfo
 from envkit._operations.flow import Checks, Outcome
 from envkit._operations.team.files import TeamProject
 from envkit._operations.team.locking import Invocation, Relocked, locker_for, relock
-from envkit._plan.machines import best_machine, uses_gpus_of
+from envkit._operations.team.machine import chosen_machine
+from envkit._plan.machines import uses_gpus_of
 from envkit._plan.repairs import as_written, package_of
 from envkit._solve.machines import Moves
+from envkit._solve.solver import Solver
 
 NO_CHECKS = Checks(imports=False, gpu=False)
 
@@ -79,12 +81,14 @@ def sync(team: TeamProject, call: Invocation, *, is_locked: bool, repairs: bool)
 def catch_up(team: TeamProject, call: Invocation) -> Synced | None:
     """Sync for a command that is about to run. Nothing is checked unless something changes."""
     if not team.why_stale and team.state.has_environment:
-        local, record = _chosen(team, call), read_requested(team.state.prefix)
+        local, record = chosen_machine(team, call), read_requested(team.state.prefix)
         assert local.machine
         is_locked = record and record.lock == team.digest(local.machine)
         if is_locked and not moved_from(inspect(team.state.prefix)):
-            planned = bring_in_line(Relocked(team), replace(call, dry_run=True))
-            if not planned.outcome.change.packages:
+            looking = replace(call, dry_run=True, solver=Solver(call.solver.settings))
+            if not _realize(
+                team, local.machine, looking, is_edit=False, keeps=False
+            ).change.packages:
                 remember(team, call, local)
                 return None
     return sync(team, call, is_locked=False, repairs=True)
@@ -98,7 +102,7 @@ def bring_in_line(
     An edit is taken back if what it adds does not import. A lock that was pulled stays.
     """
     team, state, files = relocked.team, relocked.team.state, relocked.team.changes
-    local = _chosen(team, call)
+    local = chosen_machine(team, call)
     assert local.machine
     if local.warning:
         call.solver.progress.say(f"warning: {local.warning}")
@@ -140,7 +144,7 @@ def adopt_repairs(team: TeamProject, call: Invocation) -> Synced:
     relocked = Relocked(team)
     if new:
         lapsed = [position for position, repair in enumerate(listed) if repair not in spec.repairs]
-        name = _chosen(team, call).machine
+        name = chosen_machine(team, call).machine
         assert name
         team = team.with_edit(team.file, changing_repairs(team.file, lapsed, new))
         relocked = relock(team, call, Moves(example=(name, current.solution)), may_lose=True)
@@ -162,42 +166,6 @@ def add_kernel(team: TeamProject, call: Invocation) -> str:
         change(prefix, edit, call.target, options, call.solver)
         remember(team, call, team.state.local)
     return register_kernel(prefix)
-
-
-def _chosen(team: TeamProject, call: Invocation) -> Local:
-    """Choose the lock's machine: the one that is named, or else the best that this one can run."""
-    assert team.locked
-    machines, here, local = team.locked.machines, call.target.machine, team.state.local
-    if call.machine is not None:
-        if call.machine not in machines:
-            raise UsageError(
-                f"The project has no machine named {call.machine!r}.",
-                f"It has {', '.join(machines)}.",
-            )
-        return Local(machine=call.machine, is_named=True)
-    old = machines.get(local.machine or "")
-    # A login node has none of the GPUs for which its environment was built.
-    is_login_node = old and old.entry.gpu and not here.gpus and team.state.has_environment
-    if old and old.entry.platform == here.platform and (local.is_named or is_login_node):
-        return Local(machine=local.machine, is_named=local.is_named)
-    entry, name = call.entry(), best_machine(machines, here, call.glibc)
-    free = entry.usual_name if entry.usual_name not in machines else f"{entry.usual_name}-2"
-    adding = f"envkit lock --add-machine {free}"
-    if name is None:
-        listed = "".join(f"\n  {name}: {locked.entry}" for name, locked in machines.items())
-        raise EnvkitError(
-            f"The lock has no machine that suits this one ({entry}). It has:{listed}",
-            f"To add this one: {adding}\n"
-            "To install another's packages, as on a login node: envkit sync --machine NAME",
-            "gpu-unsupported" if here.gpus else "package-unavailable",
-        )
-    warning = None
-    if here.gpus and not machines[name].entry.gpu and machines[name].recipe:
-        warning = (
-            f"The lock has nothing for this GPU ({here}), so the project runs on the CPU. "
-            f"To add it: {adding}"
-        )
-    return Local(machine=name, warning=warning)
 
 
 def _realize(
