@@ -340,3 +340,10 @@ def test_a_table_with_no_machines_is_locked_for_this_one_and_stays_as_it_is(auth
     assert [*result["machines"]] == ["cpu", "lab"]
     plan = author.result("create", "-f", ".", "-n", "apart", "--dry-run")
     assert plan["stack"]["python"] == "3.10"
+
+
+def test_an_edit_that_is_made_during_a_sync_is_not_missed(small):
+    edit = 'test = "sed -i s/tiny==1[.]0/tiny==2.0/ pyproject.toml"'
+    small.replace("pyproject.toml", 'python = "3.10"', f'python = "3.10"\n{edit}')
+    small.envkit("sync")
+    assert small.python("import tiny.v2; print('two')") == "two"

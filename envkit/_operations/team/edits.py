@@ -56,7 +56,8 @@ def installing(
         team = with_compilers(team)
     named, in_place = with_paths_named([word for word in words if not names_nvcc(word)], editable)
     packages = parse_extras(map(_as_requirement, named))
-    group = canonicalize_name(groups[0]) if groups else None
+    groups = tuple(map(canonicalize_name, groups))
+    optionals = Optionals(groups=groups)
     for spec in packages.conda:
         team = with_conda_package(team, spec)
     for text in packages.pip:
@@ -67,10 +68,8 @@ def installing(
             )
         entry = parse_pip_spec(text, Location(team.file, 1))
         entry = replace(entry, written=text, editable=entry.name in in_place)
-        team = _with_entry(team, entry, group).including(
-            Optionals(groups=(*filter(None, [group]),))
-        )
-    return team.including(Optionals(groups=tuple(map(canonicalize_name, groups))))
+        team = _with_entry(team, entry, next(iter(groups), None)).including(optionals)
+    return team.including(optionals)
 
 
 def uninstalling(team: TeamProject, words: Sequence[str]) -> TeamProject:
@@ -101,15 +100,15 @@ def updating(
     machines = team.locked.machines.values() if team.locked else ()
     known = {pip_name(package.name) for own in machines for package in own.lock.by_key.values()}
     names = names_in(words)
-    for name in (name for name in names if known and name not in known):
-        if not (framework_named(name) in map(framework_named, known) and framework_named(name)):
+    known |= {*filter(None, map(framework_named, known))}
+    for name in names:
+        if known and known.isdisjoint((name, framework_named(name))):
             raise UsageError(f"The project has no {name}.", "Add it with `envkit install`.")
     if python:
         team = team.with_edit(team.file, table.setting(team.file, {"python": str(python)}))
     limited = [word for word in words if not is_bare_name(_as_requirement(word).split("::")[-1])]
-    return installing(team, limited), Moves(
-        newest=frozenset(names), everything=not (words or python)
-    )
+    moves = Moves(newest=frozenset(names), everything=not (words or python))
+    return installing(team, limited), moves
 
 
 def with_compilers(team: TeamProject) -> TeamProject:

@@ -93,8 +93,12 @@ class TeamProject:
         )
 
     @cached_property
+    def _lock_text(self) -> str | None:
+        return self.text_of(self.lock_path, lock_file.MAX_BYTES)
+
+    @cached_property
     def locked(self) -> TeamLock | None:
-        text = self.text_of(self.lock_path, lock_file.MAX_BYTES)
+        text = self._lock_text
         return None if text is None else lock_file.parse_lock(self.lock_path, text)
 
     @property
@@ -156,8 +160,7 @@ class TeamProject:
 
     def digest(self, name: str) -> str:
         """Return what an environment records, to show that it has a machine's locked packages."""
-        text = self.text_of(self.lock_path, lock_file.MAX_BYTES)
-        return hashlib.sha256(f"{name}\n{text}".encode()).hexdigest()[:32]
+        return hashlib.sha256(f"{name}\n{self._lock_text}".encode()).hexdigest()[:32]
 
     def solution(
         self, name: str, settings: Settings | None = None, machine: Machine | None = None

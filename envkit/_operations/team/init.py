@@ -79,9 +79,8 @@ def _discovered(
     target, solver = Target(entry.machine, call.target.search), call.solver.for_system(entry.glibc)
     with solver.settings.cache.in_use(), solver.progress.working("Reading the project"):
         ready = decided(spec, target, solver, lambda question: True)
-        if (
-            reachable := within_reach(spec, first_stack(ready, target).releases, solver)
-        ) is not spec:
+        reachable = within_reach(spec, first_stack(ready, target).releases, solver)
+        if reachable is not spec:
             ready = decided(reachable, target, solver, lambda question: True)
         return lock(ready, target, solver)
 

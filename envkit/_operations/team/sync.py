@@ -56,7 +56,9 @@ def sync(team: TeamProject, call: Invocation, *, is_locked: bool, repairs: bool)
     synced = bring_in_line(relock(team, call), call)
     outcome = synced.outcome
     may_repair = repairs and not (is_locked or call.dry_run or outcome.was_taken_back)
-    if not (may_repair and remedies_in(outcome.findings)):
+    # A mere warning is not worth keeping a command waiting, or editing a teammate's files.
+    is_worth_it = call.command in ("init", "sync") or not outcome.is_whole
+    if not (may_repair and is_worth_it and remedies_in(outcome.findings)):
         return synced
     from envkit._operations.repairs.loop import repair_until_whole  # slow to import
 
@@ -86,9 +88,8 @@ def catch_up(team: TeamProject, call: Invocation) -> Synced | None:
         is_locked = record and record.lock == team.digest(local.machine)
         if is_locked and not moved_from(inspect(team.state.prefix)):
             looking = replace(call, dry_run=True, solver=Solver(call.solver.settings))
-            if not _realize(
-                team, local.machine, looking, is_edit=False, keeps=False
-            ).change.packages:
+            planned = _realize(team, local.machine, looking, is_edit=False, keeps=False)
+            if not planned.change.packages:
                 remember(team, call, local)
                 return None
     return sync(team, call, is_locked=False, repairs=True)
@@ -120,7 +121,7 @@ def bring_in_line(
     synced = Synced(relocked=relocked, machine=local.machine, outcome=outcome, files=names)
     if names and outcome.changed and not call.dry_run:
         forget_changes(state.prefix)
-    if synced.matches_lock and not (call.dry_run or team.why_stale):
+    if synced.matches_lock and not call.dry_run:
         remember(team, call, local)
     return synced
 
@@ -129,7 +130,11 @@ def remember(team: TeamProject, call: Invocation, local: Local) -> None:
     """Note that all agrees, so that `run` can start at once for as long as nothing changes."""
     inputs = team.input_files
     stamp = team.state.stamp(inputs, call.target.machine)
-    team.state.save(msgspec.structs.replace(local, inputs=inputs, stamp=stamp))
+    # The files may have been edited, or pulled, while packages were being installed.
+    now, machine = TeamProject(team.file), local.machine or ""
+    has_moved_on = now.why_stale or now.digest(machine) != team.digest(machine)
+    stamped = msgspec.structs.replace(local, inputs=inputs, stamp=None if has_moved_on else stamp)
+    team.state.save(stamped)
 
 
 def adopt_repairs(team: TeamProject, call: Invocation) -> Synced:
@@ -156,9 +161,8 @@ def add_kernel(team: TeamProject, call: Invocation) -> str:
 
     def edit(current: Current) -> tuple[Spec, Solution | None]:
         spec, kernel = current.solution.spec, {"ipykernel"}
-        return replace(
-            spec, kept=spec.kept | kernel, foreign=spec.foreign | kernel
-        ), current.solution
+        spec = replace(spec, kept=spec.kept | kernel, foreign=spec.foreign | kernel)
+        return spec, current.solution
 
     prefix = team.state.prefix
     if "ipykernel" not in inspect(prefix).packages:
@@ -177,12 +181,10 @@ def _realize(
         require_this_platform(locked.entry.platform)
     is_here = uses_gpus_of(locked, call.target.machine)
     machine = call.target.machine if is_here else locked.entry.machine
-    target, copy = (
-        replace(call.target, machine=machine),
-        team.solution(name, solver.settings, machine),
-    )
+    target = replace(call.target, machine=machine)
+    copy = team.solution(name, solver.settings, machine)
     checks = replace(call.checks, gpu=call.checks.gpu and is_here)
-    if not is_edit:  # whose author knows that the code has yet to follow
+    if not is_edit:  # after an edit, the project's code may have yet to follow
         project = replace(team.project, hash_pins=NO_PINS)  # the lock has them
         copy = replace(copy, spec=replace(copy.spec, project=project))
     if not team.state.has_environment:
