@@ -99,6 +99,11 @@ def read_source_tree(folder: Path) -> SourceTree:
     )
 
 
+def declared_scripts(folder: Path) -> Mapping[str, Any]:
+    """Return the function of each command that any build of a folder must make."""
+    return _table(_pyproject(folder), "project", "scripts")
+
+
 def _commands(scripts: object, entry_points: object) -> Iterator[str]:
     listed = entry_points.get("console_scripts") if isinstance(entry_points, dict) else None
     for target in (*(scripts.values() if isinstance(scripts, dict) else ()), *listed_lines(listed)):

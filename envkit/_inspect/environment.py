@@ -88,6 +88,14 @@ class InstalledPackage:
         return requirements
 
     @property
+    def scripts(self) -> dict[str, str]:
+        """The function that each of its commands runs."""
+        from importlib.metadata import PathDistribution  # slow to import
+
+        points = PathDistribution(self.metadata).entry_points.select(group="console_scripts")
+        return {point.name: point.value for point in points}
+
+    @property
     def listed_files(self) -> list[str]:
         """The files that its installer recorded, relative to site-packages. Some record none."""
         rows = csv.reader(text_or_empty(self.metadata / "RECORD").splitlines())

@@ -133,12 +133,14 @@ def change_to(
     stack, is_new_stack = solution.stack, not solution.is_installed
     before = current.lock if current else Lock(platform=solution.lock.platform)
     holders = holders or (current.conda_holders if current else {})
+    follows_project = solution.spec.project or solution.spec.lock_digest
+    outdated = current.outdated_editables if current and follows_project else ()
     change = Change(
         prefix=prefix,
         command=command,
         current=current,
         solution=solution,
-        difference=difference(before, solution.lock, holders),
+        difference=difference(before, solution.lock, holders, outdated),
         is_new_stack=is_new_stack,
         compilers=None if stack.source_build else stack.compilers,
         reasons=solution.plan.reasons,

@@ -11,9 +11,11 @@ from envkit._base.errors import EnvkitError
 from envkit._base.prefix import CONSTRAINTS, PINNED
 from envkit._base.versions import parse_version
 from envkit._formats.pins import Pins, read_pins
+from envkit._formats.source_tree import declared_scripts
 from envkit._inspect.environment import InstalledEnvironment, inspect
 from envkit._inspect.graph import package_graph
 from envkit._inspect.history import asked_of_conda
+from envkit._inspect.origins import editable_folder
 from envkit._install.stored_caps import StoredCaps
 from envkit._model.catalog import bundled_catalog
 from envkit._model.environment import Manifest, Plan
@@ -121,6 +123,17 @@ class Current:
         for metadata, holder in self.environment.conda_owners.items():
             holders[name_of(metadata.rpartition(".")[0].partition("-")[0])] = holder
         return holders
+
+    @cached_property
+    def outdated_editables(self) -> set[str]:
+        """The editable packages whose folders have since declared further or other commands."""
+        return {
+            package.name
+            for package in self.environment.pip_packages
+            if (folder := editable_folder(package.metadata))
+            for name, function in declared_scripts(folder).items()
+            if package.scripts.get(name, "").replace(" ", "") != str(function).replace(" ", "")
+        }
 
     @cached_property
     def framework_keys(self) -> set[str]:

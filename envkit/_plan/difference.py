@@ -1,7 +1,7 @@
 """What must be installed and removed to get from one lock to another."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, urldefrag
 
@@ -21,10 +21,13 @@ class Difference:
     is_new_python: bool = False
 
 
-def difference(before: Lock, after: Lock, holders: Mapping[str, str] = {}) -> Difference:
+def difference(
+    before: Lock, after: Lock, holders: Mapping[str, str] = {}, outdated: Collection[str] = ()
+) -> Difference:
     """Return what differs, and what must be installed again because something under it does.
 
     `holders` name the conda package that holds a distribution, where the locks do not show it.
+    The `outdated` Python packages are installed again, whatever the locks say.
     """
     pythons = {
         minor_of(found)
@@ -40,7 +43,7 @@ def difference(before: Lock, after: Lock, holders: Mapping[str, str] = {}) -> Di
         for package in after.conda
         if package.stem not in stems or (is_new_python and package.name in for_python)
     ]
-    old = {package.name: package for package in before.pip}
+    old = {package.name: package for package in before.pip if package.name not in outdated}
     moved = {package.name for package in after.pip if not _is_same(old.get(package.name), package)}
     removed = before.only(before.by_key.keys() - after.by_key.keys())
     # Where pip's package has overwritten conda's, a change to conda's takes the files of both.

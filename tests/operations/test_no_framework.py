@@ -11,6 +11,7 @@ def test_packages_alone_get_python_and_no_cuda(user, build):
     assert owner.change("install", "tiny") == {"tiny": (None, "2.0")}
     assert {*owner.change("uninstall", "plots")} == {"plots", "pandas", "numpy", "colours"}
     assert owner.result("fix", "--dry-run")["files"] == []
+    assert {found["severity"] for found in owner.result("doctor")["findings"]} == {"info"}
 
     owner.envkit("export", "-o", "copy")
     assert build("-f", "copy", name="copy of it").versions == owner.versions

@@ -261,6 +261,18 @@ def test_a_moved_project_runs_with_its_editable_package_and_its_group(small):
     small.envkit("lock", "--check")
 
 
+def test_a_new_command_of_an_editable_package_is_there_at_the_next_run(small):
+    files = source_files("lib")
+    files["pyproject.toml"] += '[project]\nname = "lib"\nversion = "1"\n'
+    write_project(small.root / "lib", files)
+    small.envkit("install", "-e", "lib")
+    with (small.root / "lib/pyproject.toml").open("a") as file:
+        file.write('[project.scripts]\nlib-train = "lib:main"\n')
+    assert small.envkit("run", "lib-train").stdout == "it ran\n"
+    assert small.result("sync")["changed"] is False
+    small.envkit("lock", "--check")
+
+
 def test_a_branch_stays_at_its_locked_commit_until_it_is_updated(small):
     library = Teammate(small.user, "library").begin(source_files("lib"))
     library.commit()

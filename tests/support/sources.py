@@ -10,7 +10,10 @@ open(os.path.expanduser("~/{name}.ran"), "w").close()
 
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     with zipfile.ZipFile(os.path.join(folder, "{name}-1-py3-none-any.whl"), "w") as wheel:
-        wheel.writestr("{name}.py", "origin = 'source'")
+        wheel.writestr("{name}.py", "origin = 'source'; main = lambda: print('it ran')")
+        if scripts := open("pyproject.toml").read().partition("[project.scripts]")[2]:
+            points = "[console_scripts]" + scripts.replace('"', "")
+            wheel.writestr("{name}-1.dist-info/entry_points.txt", points)
         wheel.writestr("{name}-1.dist-info/METADATA", {metadata!r})
         wheel.writestr("{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         wheel.writestr("{name}-1.dist-info/RECORD", "")

@@ -497,7 +497,7 @@ def install_wheels(
     damaged = _damaged(site_packages_of(into or prefix))
     if to_reinstall := [package for package in packages if package.name in damaged]:
         names = [package.name for package in to_reinstall]
-        progress.say(f"The cache's copy of {', '.join(names)} was damaged.")
+        progress.say(f"Fetching {', '.join(names)} again, in case the cache's copy is damaged...")
         place = [f"--python={python_of(prefix)}", *([f"--prefix={into}"] if into else [])]
         uv.run(["pip", "uninstall", *place, *names])
         uv.run(["cache", "clean", *names])

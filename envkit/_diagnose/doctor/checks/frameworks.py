@@ -33,7 +33,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     if not examination.orphaned:
         yield Finding(
             code="framework-missing",
-            severity="warning",
+            severity="info" if examination.manifest and not recipe else "warning",
             message=f"The environment has no {catalog.titles('or')}.",
             evidence=str(environment.site_packages or f"no Python in {environment.prefix}"),
             fix="Name another with `-n` or `-p`, or build one; `envkit list` shows the recipes.",
