@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from rattler import Channel, LockFile
+from support.server import LoopbackServer
 from support.team import MACHINES, Teammate, locked_versions, pyproject
 from support.user import User
 
@@ -51,7 +52,7 @@ def another_mirror():
         def log_message(self, *arguments):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with LoopbackServer(Handler) as server:
         server.folders, server.url = set(), f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+_used_ports = set()
+
 
 @dataclass
 class Drops:
@@ -95,8 +97,17 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-class _Server(http.server.ThreadingHTTPServer):
+class LoopbackServer(http.server.ThreadingHTTPServer):
+    """Each has a port of its own, or a shared cache would answer with an earlier one's pages."""
+
     request_queue_size = 128
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        while self.server_port in _used_ports:
+            self.server_close()
+            super().__init__(("127.0.0.1", 0), handler)
+        _used_ports.add(self.server_port)
 
     def handle_error(self, request, client_address):
         pass  # clients that are killed, or refuse the certificate
@@ -104,7 +115,7 @@ class _Server(http.server.ThreadingHTTPServer):
 
 @contextlib.contextmanager
 def serve(root, login=None, certificate=None):
-    server = _Server(("127.0.0.1", 0), functools.partial(_Handler, directory=root))
+    server = LoopbackServer(functools.partial(_Handler, directory=root))
     server.requests = []
     server.faults = {}  # by part of a path: a status, "truncated", "altered" or "stalled"
     server.drops = {}  # `Drops`, by part of a path

@@ -5,14 +5,16 @@ import json
 import re
 import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.server import LoopbackServer
 
 LINUX = "manylinux_2_28_x86_64"
 
 
-class LoopbackIndex(ThreadingHTTPServer):
+class LoopbackIndex(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files = {}
         self.yanked = set()
