@@ -34,6 +34,11 @@ def local_path(url: str | None) -> Path | None:
     return Path(url2pathname(urlsplit(url).path))
 
 
+def relative_path(path: Path | str, start: Path) -> str:
+    """Return the way from a folder to a path, with forward slashes on every system."""
+    return Path(os.path.relpath(path, start)).as_posix()
+
+
 def nearest_existing(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if os.path.exists(folder))
 

@@ -74,10 +74,7 @@ def lock_command(arguments: Namespace) -> int:
         raise UsageError("A project's machines are in its file.", "Add `--add-machine NAME`.")
     with opened(file, arguments) as (team, call):
         if arguments.check:
-            if why := team.why_stale:
-                raise EnvkitError(
-                    why, "Run `envkit lock`, and commit what it writes.", "pins-outdated"
-                )
+            team.require_fresh_lock()
             _report_lock(Relocked(team), (), arguments)
             return 0
         if arguments.add_machine is not None:
@@ -168,8 +165,7 @@ def fix_project(file: Path, arguments: Namespace, fix: Callable[[Namespace], int
 def _write(relocked: Relocked, call: Invocation) -> tuple[str, ...]:
     files = relocked.team.changes
     if not call.dry_run:
-        with relocked.team.state.committing(ProjectChange(command=call.command, files=files)):
-            pass
+        relocked.team.state.commit(ProjectChange(command=call.command, files=files))
     return tuple(files)
 
 

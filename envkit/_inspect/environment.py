@@ -87,7 +87,7 @@ class InstalledPackage:
                 requirement.name = canonicalize_name(requirement.name)
         return requirements
 
-    @property
+    @cached_property
     def scripts(self) -> dict[str, str]:
         """The function that each of its commands runs."""
         from importlib.metadata import PathDistribution  # slow to import

@@ -108,14 +108,14 @@ class ProjectState:
     @contextlib.contextmanager
     def changing(self, progress: Progress, *, only_recovers: bool = False) -> Iterator[None]:
         """Wait for any other command, and finish or drop what a killed one has left."""
+        if only_recovers and not self._pending.exists():
+            yield
+            return
         # These are slow to import.
         from filelock import FileLock, Timeout
 
         from envkit._base.settings.network import environment
 
-        if only_recovers and not self._pending.exists():
-            yield
-            return
         if self.is_nested:
             raise being_changed(self.root)
         hide_from_git(self._folder)
@@ -150,12 +150,17 @@ class ProjectState:
             with uninterrupted():
                 self._conclude()
 
+    def commit(self, change: ProjectChange) -> None:
+        """Write the files of a change in which the environment has no part."""
+        with self.committing(change):
+            pass
+
     def last_change(self) -> tuple[int, float, ProjectChange] | None:
         """Return the number, the time and the contents of the last that can be undone."""
-        for number in self._numbers[-1:]:
-            path = self._record(number)
-            return number, path.stat().st_mtime, _read(path)
-        return None
+        if not (numbers := self._numbers):
+            return None
+        path = self._record(numbers[-1])
+        return numbers[-1], path.stat().st_mtime, _read(path)
 
     def contents(self, name: str) -> bytes | None:
         path = self._inside(name)

@@ -63,12 +63,16 @@ class Entry:
         if self.source == "conda":
             version = self.conda_version or ("*" if self.build else "")
             return " ".join(filter(None, (self.name, version, self.build)))
-        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        extras = self.extras_suffix
         if not self.url:
             return f"{self.name}{extras}{self.specifier}"
         if self.name and not self.editable:
             return f"{self.name}{extras} @ {self.url}"
         return f"-e {self.url}{extras}" if self.editable else f"{self.url}{extras}"
+
+    @property
+    def extras_suffix(self) -> str:
+        return f"[{','.join(self.extras)}]" if self.extras else ""
 
     @property
     def key(self) -> str:

@@ -42,6 +42,9 @@ class StackRequest:
     compilers: bool = False  # it is to have an nvcc, and so needs a CUDA for which there is one
     vendor_indexes: bool = field(default_factory=uses_vendor_indexes)
 
+    def rules_out_cuda(self, platform: str) -> bool:
+        return self.cpu or not has_cuda(platform)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Compilers:
@@ -123,7 +126,7 @@ class Stack:
     @property
     def is_without_cuda(self) -> bool:
         """Whether it must not get any, which one that merely has no framework yet may."""
-        return self.request.cpu or not has_cuda(self.machine.platform)
+        return self.request.rules_out_cuda(self.machine.platform)
 
     @property
     def source_build(self) -> SourceBuild | None:

@@ -19,7 +19,7 @@ from envkit._model.stack import Stack
 from envkit._plan import reasons
 from envkit._plan.caps import cap_files
 from envkit._plan.sharing import companions_of, provider_among, what_it_follows
-from envkit._plan.stack import needs_conda, toolkit_with_wheels
+from envkit._plan.stack import is_from_conda, needs_conda, toolkit_with_wheels
 
 _JIT_CACHE = {"CUDA_CACHE_MAXSIZE": str(4 * 2**30)}  # the most that the driver accepts
 # From CUDA 13, nvcc's wheel takes the other two at any version, and they must be its own.
@@ -35,7 +35,7 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
             f"A virtual environment cannot hold the conda package {extras.conda[0]}.",
             "Leave out `--venv`, or that package.",
         )
-    if stack.request.venv and any(own.build.source == "conda-forge" for own in stack.releases):
+    if stack.request.venv and is_from_conda(stack.releases):
         raise needs_conda(stack.release)
     why = f"{stack.release} has a wheel for it" if stack.recipes else "the packages are for it"
     conda = [Pin(f"python {stack.python}.*", why), Pin("pip", "")]

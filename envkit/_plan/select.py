@@ -116,12 +116,12 @@ def _failing_stack(
 
 def can_be_forced(catalog: Catalog, stack: Stack) -> bool:
     """Return whether an unsupported stack could still be built, for the CPU."""
+    if stack.is_without_cuda:
+        return False
     needs_vendor = any(release.vendor for release in stack.releases)
     is_forbidden = needs_vendor and not stack.request.vendor_indexes
     # A build that carries its CUDA inside writes over no other's.
     exposed = [release for release in stack.releases if release.build.libraries]
-    if stack.is_without_cuda:
-        return False
     return bool(stack.pythons) and not (is_forbidden or conflict(catalog, exposed))
 
 

@@ -197,7 +197,7 @@ def _choose_python(releases: Sequence[Release], request: StackRequest) -> Versio
     raise UsageError(fault, f"Give `--python` one of {', '.join(map(str, buildable))}.")
 
 
-def _is_from_conda(releases: Sequence[Release]) -> bool:
+def is_from_conda(releases: Sequence[Release]) -> bool:
     return any(release.build.source == "conda-forge" for release in releases)
 
 
@@ -257,7 +257,7 @@ def _choose_toolkit(
     usable = _usable_toolkits(catalog, releases, request)
     if request.cuda and not usable:  # it names the build, whose own toolkit is not to be had
         usable = _usable_toolkits(catalog, releases, replace(request, cuda=None))
-    if request.venv and _is_from_conda(releases):
+    if request.venv and is_from_conda(releases):
         raise needs_conda(newest)
     if request.venv and not usable:
         raise UsageError(
@@ -297,7 +297,7 @@ def _choose_cudnn(
 
     if source not in ("conda", "wheel"):
         return None
-    sources = ("conda",) if _is_from_conda(stack.releases) else (source, "wheel")
+    sources = ("conda",) if is_from_conda(stack.releases) else (source, "wheel")
     first, *others = stack.releases
     builds = usable_cudnn(catalog, first, toolkit, sources)
     for release in others:

@@ -17,6 +17,7 @@ from envkit._model.stack import Stack
 from envkit._model.target import SearchPaths, Target
 from envkit._model.team import MachineEntry
 from envkit._plan.machines import compared_versions, disagreements, python_versions
+from envkit._plan.stack import is_from_conda
 from envkit._solve.lock import first_stack, lock, within_reach
 from envkit._solve.project.stacks import decided
 from envkit._solve.solver import Solver
@@ -83,7 +84,11 @@ class MachineLocker:
             return replace(self, spec=reachable).specs(names)
         order = sorted(
             names,
-            key=lambda name: (name not in self._known, not _is_from_conda(stacks[name]), name),
+            key=lambda name: (
+                name not in self._known,
+                not is_from_conda(stacks[name].releases),
+                name,
+            ),
         )
         python = _common_python([stacks[name] for name in order])
         return {name: _suggesting(specs[name], python) for name in order}
@@ -136,7 +141,7 @@ class MachineLocker:
         stack = replace(
             spec.stack, cpu=entry.is_cpu, compilers=spec.stack.compilers and bool(entry.gpu)
         )
-        if own and _is_from_conda(own.stack) and not self.moves.everything:
+        if own and is_from_conda(own.stack.releases) and not self.moves.everything:
             stack = replace(stack, vendor_indexes=False)  # so that it keeps that build
         project = replace(
             spec.project,
@@ -228,10 +233,6 @@ class MachineLocker:
         except EnvkitError as error:
             error.message = f"For the machine {name} ({self.machines[name]}): {error.message}"
             raise
-
-
-def _is_from_conda(stack: Stack) -> bool:
-    return any(release.build.source == "conda-forge" for release in stack.releases)
 
 
 def _unmet(versions: Mapping[str, str], solution: Solution) -> dict[str, str]:

@@ -176,7 +176,8 @@ def publish_miniatures(root):
     channel.add("nccl", "2.20", libraries("lib", ["libnccl.so.2"]))
     channel.add("broken", "1", {"bin/.broken-post-link.sh": b"exit 7\n"})
     # Holds a build open while the file named by HOLD_FILE exists.
-    hold = b'touch "$HOLD_FILE.reached"; while [ -e "$HOLD_FILE" ]; do sleep 0.05; done\n'
+    hold = b'[ -z "$HOLD_FILE" ] || touch "$HOLD_FILE.reached"\n'
+    hold += b'while [ -e "$HOLD_FILE" ]; do sleep 0.05; done\n'
     channel.add("slow", "1", {"bin/.slow-post-link.sh": hold})
 
     index = Index(root / "simple")

@@ -1,6 +1,5 @@
 """An export's Python packages in the standard form of PEP 751, for pip and uv."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from urllib.parse import parse_qs, unquote, urldefrag
 
 from packaging.version import Version
 
-from envkit._base.files import file_digest, local_path
+from envkit._base.files import file_digest, local_path, relative_path
 from envkit._base.redact import redact
 from envkit._model.packages import PipPackage
 from envkit._model.platforms import platforms
@@ -73,6 +72,4 @@ def _source(package: PipPackage, folder: Path) -> dict[str, Any]:
 
 def _place(url: str, folder: Path) -> dict[str, str]:
     path = local_path(url)
-    return (
-        {"path": Path(os.path.relpath(path, folder)).as_posix()} if path else {"url": redact(url)}
-    )
+    return {"path": relative_path(path, folder)} if path else {"url": redact(url)}

@@ -8,7 +8,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from envkit._base.errors import EnvkitError, UsageError
-from envkit._base.files import can_write, delete_temporary_files, local_path, write_files
+from envkit._base.files import (
+    can_write,
+    delete_temporary_files,
+    local_path,
+    relative_path,
+    write_files,
+)
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.signals import uninterrupted
@@ -119,7 +125,7 @@ def _portable(
 def _local_line(package: PipPackage, folder: Path) -> str:
     """Return a local package's line, relative to the export, which is where conda runs pip."""
     source = Path(os.path.realpath(local_path(package.url) or ""))
-    relative = Path(os.path.relpath(source, folder.resolve())).as_posix()
+    relative = relative_path(source, folder.resolve())
     path = relative if relative.split("/")[0] in (".", "..") else f"./{relative}"
     if quote(path) != path:  # pip would split it at a space or a #
         path = f"file:{quote(path)}"

@@ -45,9 +45,9 @@ def package_name(entry: Entry) -> str:
 
 def requirement_of(entry: Entry) -> str:
     """Return one of pip's entries in the words of PEP 508."""
-    extras = f"[{','.join(entry.extras)}]" if entry.extras else ""
+    name = package_name(entry) + entry.extras_suffix
     source = f" @ {entry.url}" if entry.url else entry.specifier
-    return f"{package_name(entry)}{extras}{source}{f' ; {entry.marker}' if entry.marker else ''}"
+    return f"{name}{source}{f' ; {entry.marker}' if entry.marker else ''}"
 
 
 def _is_path(word: str) -> bool:

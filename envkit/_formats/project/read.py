@@ -98,7 +98,7 @@ class _Reading:
         for path in paths:
             try:
                 if path not in self.files:
-                    read_file(path, draft := Draft(pending=self.pending))
+                    _read_file(path, draft := Draft(pending=self.pending))
                     if draft != Draft(files=draft.files):
                         self.drafts.append(draft)
             except UsageError as error:
@@ -208,7 +208,7 @@ def _is_a_project(folder: Path) -> bool:
 
 
 def _read_named_file(path: Path) -> _Reading:
-    read_file(path, draft := Draft())
+    _read_file(path, draft := Draft())
     reading = _Reading(path.parent, drafts=[draft])
     manifest = discover.LOCKS.get(path.name.lower())
     if manifest and (beside := path.with_name(manifest)).is_file():
@@ -286,7 +286,7 @@ def _has_code(top: Path) -> bool:
     return any(folder.files for folder in walk(top, lambda name: name.endswith(".py")))
 
 
-def read_file(path: Path, draft: Draft) -> None:
+def _read_file(path: Path, draft: Draft) -> None:
     text, suffix = draft.read(path), path.suffix.lower()
     if reader := _READERS.get(path.name.lower()):
         reader(path, text, draft)
@@ -309,7 +309,7 @@ def read_file(path: Path, draft: Draft) -> None:
         EnvironmentReader(path, text, draft).read()
         # An export keeps its extensions apart, as conda cannot build them along with the rest.
         for extensions in sorted(path.parent.glob(pip_extensions("*")))[:1]:
-            read_file(extensions, draft)
+            _read_file(extensions, draft)
     elif is_listing(text):
         read_listing(path, text, draft)
     elif suffix in (".yml", ".yaml"):

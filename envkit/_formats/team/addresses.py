@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from envkit._base.errors import UsageError
-from envkit._base.files import local_path
+from envkit._base.files import local_path, relative_path
 from envkit._base.redact import redact, split_login
 from envkit._base.settings.settings import DEFAULT_CHANNEL, Settings
 from envkit._base.settings.vendor import mirror_in
@@ -25,7 +25,7 @@ def relative_to(root: Path, text: str) -> str:
     """Return a text with its `file:` addresses as paths from the project, and no credentials."""
 
     def relative(found: re.Match[str]) -> str:
-        path = quote(Path(os.path.relpath(local_path(found[0]) or "", root)).as_posix())
+        path = quote(relative_path(local_path(found[0]) or "", root))
         return "./" if path == "." else path if path.startswith("../") else f"./{path}"
 
     return _FILE_ADDRESS.sub(relative, redact(text))

@@ -1,6 +1,5 @@
 """Adding a package to the project's own lists, and taking one out, with the rest left as it is."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +10,7 @@ import tomlkit
 from packaging.utils import canonicalize_name
 
 from envkit._base.errors import UsageError
-from envkit._base.files import local_path
+from envkit._base.files import local_path, relative_path
 from envkit._formats.project.optionals import DEFAULT_GROUP, group_file
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.team.find import PYPROJECT
@@ -109,17 +108,17 @@ def _relative(entry: Entry, file: Path) -> str | None:
     """Return the path of a package on this machine, from the folder of the file that lists it."""
     if not (entry.url.startswith("file:") and (path := local_path(entry.url))):
         return None
-    text = Path(os.path.relpath(path, file.parent)).as_posix()
+    text = relative_path(path, file.parent)
     return text if text.split("/")[0] in (".", "..") else f"./{text}"
 
 
 def _line_for(entry: Entry, file: Path) -> str:
     if not (path := _relative(entry, file)):
         return entry.written
-    extras = f"[{','.join(entry.extras)}]" if entry.extras else ""
+    line = path + entry.extras_suffix
     if entry.editable:
-        return f'-e "{path}{extras}"' if " " in path else f"-e {path}{extras}"
-    return f"{path}{extras}"
+        return f'-e "{line}"' if " " in path else f"-e {line}"
+    return line
 
 
 def _with_pip_item(text: str, line: str, path: Path) -> str:

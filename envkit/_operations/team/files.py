@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from envkit._base.errors import EnvkitError
+from envkit._base.files import relative_path
 from envkit._base.settings.settings import Settings
 from envkit._base.text import decode, edited, read_text
 from envkit._formats.project.draft import MAX_BYTES
@@ -74,7 +76,7 @@ class TeamProject:
 
     @property
     def changes(self) -> dict[str, FileChange]:
-        names = {Path(os.path.relpath(path, self.root)).as_posix(): path for path in self.pending}
+        names = {relative_path(path, self.root): path for path in self.pending}
         return {
             name: FileChange(before, self.pending[path])
             for name, path in sorted(names.items())
@@ -140,6 +142,10 @@ class TeamProject:
                 f"These machines have changed since {LOCK_FILE} was written: {', '.join(changed)}."
             )
         return None
+
+    def require_fresh_lock(self) -> None:
+        if why := self.why_stale:
+            raise EnvkitError(why, "Run `envkit lock`, and commit what it writes.", "pins-outdated")
 
     def spec(self, flags: Spec) -> Spec:
         """Return what the project asks of any machine. The flags take the place of its settings."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from envkit._base.errors import EnvkitError
 from envkit._base.findings import remedies_in
 from envkit._base.remedies import Repair
 from envkit._diagnose.doctor.checks.records import moved_from
@@ -51,8 +50,8 @@ class Synced:
 
 def sync(team: TeamProject, call: Invocation, *, is_locked: bool, repairs: bool) -> Synced:
     """Lock again if the files have changed, install, check, and repair what fails."""
-    if is_locked and (why := team.why_stale):
-        raise EnvkitError(why, "Run `envkit lock`, and commit what it writes.", "pins-outdated")
+    if is_locked:
+        team.require_fresh_lock()
     synced = bring_in_line(relock(team, call), call)
     outcome = synced.outcome
     may_repair = repairs and not (is_locked or call.dry_run or outcome.was_taken_back)

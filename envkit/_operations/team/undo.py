@@ -39,8 +39,7 @@ def undo_change(team: TeamProject, call: Invocation) -> Undone | None:
     old_lock = files[LOCK_FILE].after if LOCK_FILE in files else None
     if not (old_lock and state.has_environment):
         if not call.dry_run:
-            with state.committing(ProjectChange(command="undo", files=files, undoes=number)):
-                pass
+            state.commit(ProjectChange(command="undo", files=files, undoes=number))
         return undone
     earlier = TeamProject(team.file, {team.root / name: file.after for name, file in files.items()})
     synced = bring_in_line(

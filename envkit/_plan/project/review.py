@@ -14,7 +14,7 @@ from envkit._base.findings import Finding, root_cause_first
 from envkit._base.versions import allows_minor, minor_of, with_latest_patch
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
-from envkit._model.platforms import has_cuda, marker_values
+from envkit._model.platforms import marker_values
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
 from envkit._model.spec import Choice, Spec
@@ -185,7 +185,7 @@ class _Reviewer:
 
     @property
     def _is_without_cuda(self) -> bool:
-        return self.spec.stack.cpu or not has_cuda(self.machine.platform)
+        return self.spec.stack.rules_out_cuda(self.machine.platform)
 
     def _why_it_compiles(self, entries: Sequence[Entry]) -> str | None:
         return None if self._is_without_cuda else why_it_compiles(self.project, entries)

@@ -212,8 +212,8 @@ class Uv:
             result = usual = self.run(arguments, files)
             # uv looks for a preferred release only on the first index that has it, and gives it
             # up if that lacks the wheel. An index in a folder often has those of one Python alone.
-            if _lost(preferences, usual) and (reordered := self._with_folders_last()):
-                again = reordered.run(arguments, files)
+            if self._folder_indexes and _lost(preferences, usual):
+                again = self._with_folders_last().run(arguments, files)
                 result = min(usual, again, key=lambda run: (run.status, _lost(preferences, run)))
         was_withheld = _WITHHELD.search(result.stderr)
         if "No solution found" in result.stderr and not (self._settings.offline or was_withheld):
@@ -232,6 +232,8 @@ class Uv:
                 address=" ".join(address[1].split()) if address else None,
                 withheld=source,
             )
+        if result is usual:
+            return _packages_in(usual)
         first = {package.pin: package for package in _packages_in(usual)}
         return [first.get(package.pin, package) for package in _packages_in(result)]
 
@@ -366,11 +368,14 @@ class Uv:
                 return cached
             return attempt()
 
-    def _with_folders_last(self) -> "Uv | None":
+    @property
+    def _folder_indexes(self) -> list[str]:
         pip = self._settings.pip
-        folders = [url for url in pip.extra_index_urls if url.startswith("file:")]
-        if not folders or pip.no_index:
-            return None
+        urls = () if pip.no_index else pip.extra_index_urls
+        return [url for url in urls if url.startswith("file:")]
+
+    def _with_folders_last(self) -> "Uv":
+        pip, folders = self._settings.pip, self._folder_indexes
         servers = [url for url in pip.extra_index_urls if url not in folders]
         main = pip.index_url or uv_settings.default_index() or uv_settings.usual_index()
         pip = replace(pip, index_url=folders[-1], extra_index_urls=(*servers, main, *folders[:-1]))
