@@ -29,8 +29,12 @@ class ProcessResult:
     @property
     def error_output(self) -> str:
         """The end of the child's output, indented for quoting in an error."""
-        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()[-_LINES_SHOWN:]
-        return "\n".join(f"  {line}" for line in lines or [f"exit status {self.status}"])
+        output = self.stderr.strip() or self.stdout.strip()
+        return quoted_output(output or f"exit status {self.status}")
+
+
+def quoted_output(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.strip().splitlines()[-_LINES_SHOWN:])
 
 
 class Stop(Exception):
@@ -52,6 +56,17 @@ class Child:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
         return self._process.returncode is not None
+
+    def send(self, line: str) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):  # it has ended, and `wait` says why
+            print(line, file=self._process.stdin, flush=True)
+
+    def receive(self) -> str | None:
+        """Return the next whole line of stdout, or None if the child has ended."""
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        return line if line.endswith("\n") else None
 
     def wait(self) -> ProcessResult:
         status = self._process.wait()
@@ -89,11 +104,13 @@ def started(
     stdin: str = "",
     on_line: Callable[[str], bool] = lambda line: False,
     as_job: bool = False,
+    converses: bool = False,
 ) -> Iterator[Child]:
     """Start a command, and kill it when the block ends.
 
     `on_line` sees each line of stderr as it comes, and returns True if it has dealt with it.
     With `as_job` it sees stdout as well, and whatever the command has started is killed with it.
+    A child that `converses` gets its input from `send`, and gives its output to `receive`.
     """
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as stdout:
         source.write(stdin.encode())
@@ -103,8 +120,8 @@ def started(
                 command,
                 env={**os.environ, **(env or {})},
                 cwd=cwd,
-                stdin=source,
-                stdout=subprocess.PIPE if as_job else stdout,
+                stdin=subprocess.PIPE if converses else source,
+                stdout=subprocess.PIPE if as_job or converses else stdout,
                 stderr=subprocess.STDOUT if as_job else subprocess.PIPE,
                 start_new_session=as_job,
                 encoding="utf-8",
@@ -123,6 +140,9 @@ def started(
                 _end_group(process)
             process.kill()
             process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout) if converses else ()):
+                with contextlib.suppress(OSError):  # it did not read all that was sent
+                    pipe.close()
 
 
 def _end_group(process: "subprocess.Popen[str]") -> None:

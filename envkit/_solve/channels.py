@@ -8,8 +8,7 @@ import msgspec
 from packaging.version import Version
 
 from envkit._base.settings.settings import Settings
-from envkit._solve.engines.embedded import start_worker
-from envkit._solve.engines.engine import failure
+from envkit._solve.engines.workers import ask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +46,11 @@ class Channels:
     def look_up(self, specs: Iterable[str]) -> None:
         if not (unknown := sorted(set(specs) - self._known.keys())):
             return
-        with start_worker(
+        found = ask(
             self._settings,
             action="search",
             specs=unknown,
             platform=self._platform,
             python=str(self._python),
-        ) as worker:
-            result = worker.wait()
-        if result.status:
-            raise failure("read the conda channels", result)
-        self._known |= msgspec.json.decode(result.stdout, type=dict[str, list[ChannelRecord]])
+        )
+        self._known |= msgspec.convert(found, dict[str, list[ChannelRecord]])

@@ -25,6 +25,7 @@ from envkit._solve.additions import with_requirements
 from envkit._solve.compilers import ready_to_compile
 from envkit._solve.copies import for_another_platform, from_vendor_mirrors, ready_to_export
 from envkit._solve.engines.engine import Unsolvable
+from envkit._solve.engines.workers import channels_read_once
 from envkit._solve.nearest import NearestSolver
 from envkit._solve.request import Request
 from envkit._solve.solver import Solver, with_caps_explained
@@ -32,6 +33,7 @@ from envkit._solve.source_build import nearest_available, source_build_stack
 from envkit._solve.stack import checked_plan, cited_frameworks, where_to_get_cuda
 
 
+@channels_read_once()
 def lock(spec: Spec, target: Target, solver: Solver, previous: Solution | None = None) -> Solution:
     """Return the exact packages for a spec on a machine, as near as can be to the previous ones.
 

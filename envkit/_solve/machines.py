@@ -18,6 +18,7 @@ from envkit._model.target import SearchPaths, Target
 from envkit._model.team import MachineEntry
 from envkit._plan.machines import compared_versions, disagreements, python_versions
 from envkit._plan.stack import is_from_conda
+from envkit._solve.engines.workers import channels_read_once
 from envkit._solve.lock import first_stack, lock, within_reach
 from envkit._solve.project.stacks import decided
 from envkit._solve.solver import Solver
@@ -47,6 +48,7 @@ class MachineLocker:
     search: SearchPaths
     solver: Solver
 
+    @channels_read_once()
     def lock(self, names: Collection[str]) -> dict[str, Solution]:
         """Return a new solution for each of these machines."""
         solved: dict[str, Solution] = {}

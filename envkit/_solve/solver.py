@@ -104,6 +104,7 @@ class Solver:
         named = {name_of(spec) for spec in request.pip.required if "://" not in spec}
         if moved := sorted(named.intersection(request.from_conda) - {*request.excluded}):
             request = request.taking_from_conda(moved)
+        self.anticipate(request)
         ceilings = {**self._ceilings_of_additions(request), **self._framework_ceilings(request)}
         preferred = [*request.conda.preferred, *map(conda_spec, as_constraints(ceilings))]
         preferred += request.preferences.conda_specs
@@ -140,6 +141,11 @@ class Solver:
                     lock = self._solve_conda(request.pinning_conda_to(shared))
             lock = lock.with_wheels(wheels)
         return lock
+
+    def anticipate(self, request: Request) -> None:
+        """Have the channels read while uv works, if this request is sure to need them."""
+        if request.conda.required and not (request.installed or request.preferences.builds):
+            self.engine.read_ahead(request.platform)
 
     def channels(self, platform: str, python: Version) -> Channels:
         """Return the searchable channels for that platform and Python, which remember answers."""

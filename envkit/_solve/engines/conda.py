@@ -29,6 +29,9 @@ class CondaEngine:
         self._conda = settings.conda.executable
         self._settings = settings
 
+    def read_ahead(self, platform: str) -> None:
+        """Each of conda's solves is a process of its own, which can be given nothing."""
+
     def solve(
         self,
         specs: Sequence[str],

@@ -8,21 +8,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from envkit._base import processes
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, file_digest, local_path, write_file
 from envkit._base.progress import Progress, counted
 from envkit._base.settings.cache import Cache
-from envkit._base.settings.network import proxy_variables, tls_variables
 from envkit._base.settings.settings import Settings
 from envkit._model.packages import CondaPackage, Lock
-from envkit._solve.engines.engine import GO_ONLINE, failure, unsolvable, virtual_packages
+from envkit._solve.engines.engine import GO_ONLINE, virtual_packages
 from envkit._solve.engines.linked_files import share_conda_records
 from envkit._solve.engines.pip import install_with_pip, needs_own_pip
 from envkit._solve.engines.uv import Uv, install_wheels
-from envkit._solve.engines.worker import ARRIVED, FELL_BACK, FIRST_LINKED, UNSOLVABLE
+from envkit._solve.engines.worker import ARRIVED, FELL_BACK, FIRST_LINKED
+from envkit._solve.engines.workers import ask, read_ahead, start_worker, worker_failure
 
 _LARGE_LIBRARY = 64 * 10**6
 
@@ -33,6 +31,9 @@ class EmbeddedEngine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
+    def read_ahead(self, platform: str) -> None:
+        read_ahead(self._settings, platform)
+
     def solve(
         self,
         specs: Sequence[str],
@@ -40,7 +41,7 @@ class EmbeddedEngine:
         platform: str,
         installed: Sequence[CondaPackage] = (),
     ) -> list[CondaPackage]:
-        with start_worker(
+        records = ask(
             self._settings,
             action="solve",
             specs=specs,
@@ -48,13 +49,8 @@ class EmbeddedEngine:
             installed=[package.record for package in installed],
             platform=platform,
             virtual_packages=virtual_packages(platform, self._settings),
-        ) as worker:
-            result = worker.wait()
-        if result.status == UNSOLVABLE:
-            raise unsolvable("conda packages", result.error_output)
-        if result.status:
-            raise self._failure("read the conda channels", result)
-        return [CondaPackage(record) for record in json.loads(result.stdout)]
+        )
+        return [*map(CondaPackage, records)]
 
     def install(
         self,
@@ -113,7 +109,7 @@ class EmbeddedEngine:
 
         def finish() -> None:
             if (result := worker.wait()).status:
-                raise self._failure(f"install {what}", result)
+                raise worker_failure(f"install {what}", result, self._settings)
 
         with (
             progress.fetching(what, sizes) as arrival,
@@ -136,43 +132,12 @@ class EmbeddedEngine:
             yield
             finish()
 
-    def _failure(self, doing: str, result: processes.ProcessResult) -> EnvkitError:
-        error = failure(doing, result)
-        if self._settings.conda.values.get("client_ssl_cert"):
-            error.next_step = "Only `--engine conda` can present your `client_ssl_cert`."
-        return error
-
 
 def _is_large_library(package: CondaPackage) -> bool:
     if package.name in ("cudatoolkit", "cudnn"):  # an explicit file gives no sizes
         return True
     return (
         package.size > _LARGE_LIBRARY and not package.is_python_package and package.name != "python"
-    )
-
-
-def start_worker(
-    settings: Settings, on_line: Callable[[str], bool] = lambda line: False, **request: Any
-) -> contextlib.AbstractContextManager[processes.Child]:
-    """Start py-rattler in a child process, on a request and these settings."""
-    conda = settings.conda
-    request |= {
-        # The worker runs in another folder, so a relative path must be made absolute here.
-        "channels": [
-            conda.channel_addresses(name)[0] if name.startswith(".") else name
-            for name in settings.channels
-        ],
-        "condarc": conda.values,
-        "read_timeout": conda.read_timeout,
-        "offline": settings.conda_offline,
-        "index_cache": str(settings.cache.conda_indexes),
-    }
-    return processes.started(
-        [sys.executable, "-m", "envkit._solve.engines.worker"],
-        cwd=Path(__file__).parents[3],  # `-m` imports from there, so not the user's folder
-        env=tls_variables(conda.ca_bundle) | proxy_variables(conda.proxies),
-        stdin=json.dumps(request, default=str),
-        on_line=on_line,
     )
 
 

@@ -63,6 +63,9 @@ class Unsolvable(EnvkitError):
 class Engine(Protocol):
     """A tool that solves conda packages, and installs whole locks."""
 
+    def read_ahead(self, platform: str) -> None:
+        """Start any work that a coming solve can use, and return at once."""
+
     def solve(
         self,
         specs: Sequence[str],

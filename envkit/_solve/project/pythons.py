@@ -40,6 +40,7 @@ def solve_project(spec: Spec, target: Target, stack: Stack, solver: Solver) -> S
     cutoff = project_cutoff(bundled_catalog(), next(iter(stack.releases), None), spec.history)
     default = planner(None)
     stack = default[1].stack
+    solver.anticipate(Request.of(default[1]))
     frameworks = [release.framework.name for release in stack.releases]
     additions = code.additions(project.code, frameworks) if project.is_to_run else []
     plans: Iterable[tuple[Review, Plan]] = _plans(default, planner, default[0].other_pythons)

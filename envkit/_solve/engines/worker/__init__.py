@@ -1,7 +1,5 @@
 """py-rattler in a process of its own, which the embedded engine starts."""
 
-UNSOLVABLE = 3  # the worker's exit status when there is no solution
-
 # A line on its stderr that begins with one of these is an event, and any other is an error.
 ARRIVED = "@arrived "
 FIRST_LINKED = "@first-linked"

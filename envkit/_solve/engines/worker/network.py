@@ -19,7 +19,6 @@ import rattler
 from envkit._base.redact import redact, split_login
 from envkit._base.settings.conda import CondaSettings
 from envkit._base.settings.network import environment, proxy_variables
-from envkit._solve.engines.worker.watch import Watch
 
 # py-rattler 0.26 takes a plain string.
 NO_BUILD: Any = getattr(rattler, "BuildString", str)("0")
@@ -43,9 +42,8 @@ class Network:
         self._access: dict[str, _Access] = {}  # by the channel's public address
         self._clients: dict[_Access, rattler.Client] = {}
 
-    def sources(self, watch: Watch) -> tuple[list[Any], rattler.Gateway]:
+    def sources(self) -> tuple[list[Any], rattler.Gateway]:
         """Return the channels to solve with or search, and the gateway to do it through."""
-        watch.awaited["the index"] = 0
         channels = list(dict.fromkeys(map(self._add, self._request["channels"])))
         action: Any = "force-cache-only" if self._request["offline"] else "cache-or-fetch"
         gateways = {
