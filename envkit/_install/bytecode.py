@@ -2,7 +2,8 @@
 
 uv writes none, and compiling it is two thirds of the first `import tensorflow`. Compiling every
 file would cost several times as much, so only those are taken that the imports in the source lead
-to. Whatever is missed, Python compiles as usual, and it checks each file against its source.
+to, and those that the import check has loaded before. Whatever is missed, Python compiles as usual,
+and it checks each file against its source.
 """
 
 import contextlib
@@ -84,13 +85,36 @@ class _Bytecode:
         return f"{folder}/__pycache__/{name[:-3]}.{self.store.name}.pyc"
 
 
-def provide_bytecode(prefix: Path, modules: Iterable[str], cache: Cache) -> None:
+@dataclass(frozen=True)
+class Listing:
+    """The cache's list of the sources that some modules load, among one set of packages."""
+
+    path: Path
+    site_packages: str
+    folder: str  # which holds every source that may be listed
+
+    def add(self, files: Iterable[str]) -> None:
+        """List further sources, so that the next build of these packages has their bytecode."""
+        known = _read_listing(self.path)
+        sources = (
+            file.removeprefix(f"{self.site_packages}{os.sep}")
+            .replace(f"{self.folder}{os.sep}", "../")
+            .replace(os.sep, "/")
+            for file in sorted(files)
+            if file.startswith(f"{self.folder}{os.sep}")
+        )
+        if known and (new := [source for source in sources if source not in known]):
+            with contextlib.suppress(OSError):  # it only saves time
+                write_file(self.path, json.dumps(known | dict.fromkeys(new, "")))
+
+
+def provide_bytecode(prefix: Path, modules: Iterable[str], cache: Cache) -> Listing | None:
     """Give these modules, and those that they import, bytecode from the cache or the compiler."""
     environment = inspect(prefix)
     if not (environment.site_packages and environment.python):
-        return
+        return None
     if environment.python.major < 3:  # whose own pip has compiled every file
-        return
+        return None
     site_packages, python = str(environment.site_packages), environment.python.release
     store = cache.bytecode / "cpython-{}{}".format(*python)
     bytecode = _Bytecode(site_packages, store, slice(8, 16) if python >= (3, 7) else slice(4, 12))
@@ -117,6 +141,7 @@ def provide_bytecode(prefix: Path, modules: Iterable[str], cache: Cache) -> None
             bytecode.keep(source, files[source])
         if missing or not known:
             write_file(listing, json.dumps(files))
+    return Listing(listing, site_packages, os.path.normpath(f"{site_packages}/{roots[0]}"))
 
 
 def _read_listing(path: Path) -> dict[str, str]:

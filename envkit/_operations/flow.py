@@ -12,7 +12,7 @@ from envkit._base.findings import Finding, has_errors, remedies_in
 from envkit._inspect.environment import inspect
 from envkit._inspect.failed_imports import FailedImport
 from envkit._inspect.machine import detect_machine
-from envkit._install.bytecode import provide_bytecode
+from envkit._install.bytecode import Listing, provide_bytecode
 from envkit._install.change import Change
 from envkit._install.journal import Journal
 from envkit._install.realize import AfterWheels, Realized, realize
@@ -98,12 +98,14 @@ class Flow:
         self._planned, self._target, self._solver, self._checks = change, target, solver, checks
         self._prefix, self._progress = change.prefix, solver.progress
         self._installed = change.solution
+        self._bytecode: Listing | None = None
 
     def install(self, journal: Journal | None) -> None:
         """Install all that needs no build, and test a new stack. Bytecode is compiled meanwhile."""
         change, cache = self._planned, self._solver.settings.cache
         first = change.without({package.key for package in change.difference.added.built_last})
-        changed, compiling = {package.name for package in change.packages}, list[Future[None]]()
+        changed = {package.name for package in change.packages}
+        compiling: list[Future[Listing | None]] = []
         is_new_stack = change.is_new_stack and bool(changed)
 
         def compile_bytecode(solution: Solution) -> None:
@@ -117,7 +119,7 @@ class Flow:
                 with self._progress.working("Checking, and compiling bytecode"):
                     self.outcome.checked = self._smoke_test()
                     wait(compiling)
-            compiling[0].result()
+            self._bytecode = compiling[0].result()
 
     def build(
         self, packages: Iterable[PipPackage], journal: Journal | None = None, *, keeps: bool = False
@@ -152,6 +154,8 @@ class Flow:
             with self._progress.working("Importing"):
                 modules = self._modules(solution, everything=everything)
                 self.outcome.imports = check_imports(self._prefix, solution, modules, limit)
+            if self._bytecode and not (everything or self._planned.current):
+                self._bytecode.add(self.outcome.imports.sources)
 
     def check_project(self) -> None:
         """Try what the project imports, and then the user's own test. All is installed by now."""

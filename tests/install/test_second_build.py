@@ -60,6 +60,19 @@ def test_the_first_import_compiles_nothing(user, own_mirror, link_mode):
         assert user.run(prefix / "bin/python", "-c", script).stdout == value
 
 
+def test_what_the_check_has_loaded_is_compiled_for_the_next_build(user, own_mirror):
+    hidden = {"layered/sub/__init__.py": b"__import__('layered.' + 'lazy')\n"}
+    own_mirror.index.add("layered", "1.0", LAYERED | hidden)
+
+    def compiled(name, *flags):
+        user.envkit("create", "tf2.9-gpu", "layered", "-p", name, *flags)
+        return compiled_by_import(user, user.home / name)
+
+    assert compiled("unchecked", "--no-verify") == ["lazy.py"]
+    assert compiled("checked") == []
+    assert compiled("next", "--no-verify") == []
+
+
 def test_a_wheel_of_the_same_version_does_not_get_the_others_bytecode(user, own_mirror, tmp_path):
     for value in ("1", "2"):
         text = {"layered/sub/second.py": f"value = {value}\n".encode()}

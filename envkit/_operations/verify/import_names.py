@@ -3,10 +3,12 @@
     import_names.py REPORT SECONDS FILE [--stop]
 
 FILE holds a list of pairs in JSON: a module, or several as in `import a, b`, and a name in it or
-null. Each pair adds a line of JSON to REPORT. The script ends early if an import crashes or takes
-longer than SECONDS, and with `--stop` at the first that fails.
+null. Each pair adds a line of JSON to REPORT, with any error and the sources that were read for it.
+The script ends early if an import crashes or takes longer than SECONDS, and with `--stop` at the
+first that fails.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -81,18 +83,32 @@ def outcome_of(module, name):
     return {"error": None}
 
 
+def new_sources(known):
+    # type: (set[str]) -> list[str]
+    """Return the files of the modules that are not yet known, and add those modules."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        # Any question to a lazy module, which has a class of its own, would load it.
+        if name not in known and type(module) is types.ModuleType:
+            files.append(vars(module).get("__file__"))
+        known.add(name)
+    return [file for file in files if isinstance(file, str) and file.endswith(".py")]
+
+
 def main(report_path, seconds, list_path, stops):
     # type: (str, float, str, bool) -> None
     with open(list_path) as listed:
         pairs = json.load(listed)
     imported = {}  # type: dict[str, dict[str, str | None]]
+    known = set()  # type: set[str]
     for module, name in pairs:
         exit_after(seconds)
         if module not in imported:
             imported[module] = outcome_of(module, None)
         outcome = imported[module] if imported[module]["error"] else outcome_of(module, name)
+        sources = new_sources(known) if sys.version_info >= (3,) else []
         with open(report_path, "a") as report:
-            report.write(json.dumps(outcome) + "\n")
+            report.write(json.dumps(dict(outcome, sources=sources)) + "\n")
         if outcome["error"] and stops:
             break
 
@@ -101,6 +117,7 @@ if __name__ == "__main__":
     # envkit's modules, beside this file, must not stand in for the environment's.
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     sys.dont_write_bytecode = False  # the user's first import is then the quicker
+    gc.set_threshold(1000000)  # looking for garbage among new modules is a sixth of an import
     arguments = sys.argv[1:]
     del sys.argv[1:]  # some packages read the command line as they are imported
     main(arguments[0], float(arguments[1]), arguments[2], "--stop" in arguments)

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -63,7 +63,9 @@ def check_imports(
     """Import what `modules_to_import` gave in the activated environment, and explain failures."""
     errors, findings = [], []
     names: list[Name] = [(module, None) for module in packages]
-    for failure in filter(None, try_imports(prefix, names, time_limit, isolates=True)):
+    sources: set[str] = set()
+    failures = try_imports(prefix, names, time_limit, isolates=True, on_sources=sources.update)
+    for failure in filter(None, failures):
         failure = replace(failure, error=failure.summary)
         package, lacking = packages[failure.module], lacking_here(failure.error, failure.log)
         if lacking:
@@ -76,6 +78,7 @@ def check_imports(
         failed=tuple(packages[error.module] for error in errors),
         findings=(*dict.fromkeys(findings),),
         errors=tuple(errors),
+        sources=frozenset(sources),
     )
 
 
@@ -122,6 +125,7 @@ def try_imports(
     *,
     isolates: bool,
     variables: Mapping[str, str] | None = None,
+    on_sources: Callable[[list[str]], object] = lambda files: None,
 ) -> Iterator[Failure | None]:
     """Yield each name's failure, if any. After a crash, go on in another process.
 
@@ -138,6 +142,7 @@ def try_imports(
             if isolates and events[1:] and events[-1]["error"]:
                 events.pop()
             for (module, _), event in zip(names, events, strict=False):
+                on_sources(event["sources"])
                 yield event["error"] and Failure(
                     module, event["error"], run.log, event["traceback"]
                 )

@@ -71,6 +71,7 @@ class ImportCheck:
     failed: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()  # also of those that only this machine cannot import
     errors: tuple[FailedImport, ...] = ()
+    sources: frozenset[str] = frozenset()  # the files of the modules that were loaded
 
     def __str__(self) -> str:
         if not self.checked:
