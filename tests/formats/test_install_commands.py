@@ -91,6 +91,7 @@ def test_a_command_however_it_was_written(read, text):
     [
         "# escape=`\nRUN pip install six `\n  plots>=1",
         "RUN pip install six \\\n\n  plots>=1",
+        "#!/usr/bin/env -S docker build -t python . -f\nRUN pip install six plots>=1",
         'RUN ["python", "-m", "pip", "install", "six", "plots>=1"]',
         'RUN PIP_INSTALL="pip install" && $PIP_INSTALL six plots>=1',
     ],

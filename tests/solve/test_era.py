@@ -102,3 +102,9 @@ def test_a_setup_script_runs_only_for_the_first_plan(user):
         assert ("tqdm", "2019") in [(it["name"], it["version"]) for it in plan["packages"]]
         assert sources_run(user) == ran
         (user.home / "scripted.ran").unlink(missing_ok=True)
+
+
+def test_an_index_in_a_folder_dates_nothing_and_still_serves(user, tmp_path):
+    Index(tmp_path / "folder").add("tqdm", "3")
+    user.env["PIP_INDEX_URL"] = (tmp_path / "folder").as_uri()
+    assert planned(user, "")["tqdm"] == "3"

@@ -53,6 +53,8 @@ def _reader_for(path: Path, text: str) -> _Reader:
         return _BY_NAME[name]
     if is_lock(name):
         return read_lock
+    if suffix != ".py" and discover.DOCKERFILE.fullmatch(name):
+        return images.read_dockerfile
     if suffix == ".py" or re.match(r"#!.*\b(python|uv run)", text):
         return read_inline_script
     if suffix == ".json" and records.states_a_version(text):
@@ -63,8 +65,6 @@ def _reader_for(path: Path, text: str) -> _Reader:
         return hosted.read_apt_list
     if hosted.is_runtime(path, text):
         return setup_script.read_python_version
-    if discover.DOCKERFILE.fullmatch(name):
-        return images.read_dockerfile
     if suffix in (".sh", ".bash"):
         return commands.read_script
     if suffix in (".md", ".rst") or (discover.README.fullmatch(name) and name != "install.txt"):

@@ -89,8 +89,9 @@ class Index:
 
 @contextlib.contextmanager
 def open_index(settings: Settings) -> Iterator[Index | None]:
-    """Yield the index to search, unless the user's settings rule that out."""
-    if settings.offline or settings.pip.no_index:
+    """Yield the index to search, unless the user's settings rule that out or name a folder."""
+    is_folder = (settings.pip.index_url or "").startswith("file:")
+    if settings.offline or settings.pip.no_index or is_folder:
         yield None
         return
     with contextlib.closing(Client(settings.pip)) as client:
