@@ -3,10 +3,12 @@
 import os
 import re
 from pathlib import Path, PurePosixPath
-
-from packaging.version import Version
+from typing import TYPE_CHECKING
 
 from envkit._base.errors import EnvkitError
+
+if TYPE_CHECKING:
+    from packaging.version import Version
 
 SCRIPTS = PurePosixPath("etc/envkit")
 LAYOUT = PurePosixPath("share/envkit/cuda")
@@ -52,6 +54,15 @@ def was_interrupted(prefix: Path) -> bool:
     return is_unfinished(prefix) or workspace_of(prefix).exists()
 
 
+def require_built(prefix: Path) -> None:
+    """Refuse a folder that `create` has begun to fill, or whose environment it has set aside."""
+    if is_unfinished(prefix) or (was_interrupted(prefix) and not prefix.exists()):
+        raise EnvkitError(
+            f"{prefix} is still being built, or its build was killed.",
+            "Wait for it, or run the same `envkit create` again.",
+        )
+
+
 def workspace_of(prefix: Path) -> Path:
     """Return the folder beside an environment in which its transaction keeps files."""
     return prefix.parent / f".{prefix.name}.envkit"
@@ -87,8 +98,10 @@ def python_of(prefix: Path) -> Path:
     return (prefix if is_conda_environment(prefix) else bin_of(prefix)) / "python.exe"
 
 
-def python_folders(prefix: Path) -> dict[Version, Path]:
+def python_folders(prefix: Path) -> "dict[Version, Path]":
     """Return each Python version's site-packages, since an upgrade can leave an older one."""
+    from packaging.version import Version  # which `run` does not need
+
     return {
         Version(match[1]): path
         for path in sorted(prefix.glob("lib/python*/site-packages"))

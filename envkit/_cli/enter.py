@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envkit._base.errors import UsageError
 from envkit._cli import where
-from envkit._inspect.machine import detect_machine
+from envkit._inspect.driver import gpus_here
 from envkit._install.project_clone import ProjectClone
 from envkit._operations.enter import run, shell
 
@@ -40,7 +40,7 @@ def _up_to_date(arguments: Namespace) -> Path:
         return where.prefix_from(arguments)
     state = ProjectClone(file.parent)
     is_chosen = arguments.machine in (None, state.local.machine)
-    if not (state.is_nested or (is_chosen and state.is_up_to_date(detect_machine()))):
+    if not (state.is_nested or (is_chosen and state.is_up_to_date(gpus_here()))):
         from envkit._cli.project import prepare_to_run  # slow to import
 
         prepare_to_run(file, arguments)

@@ -3,10 +3,8 @@
 import json
 import os
 import sys
-import tempfile
 from pathlib import Path
 
-from envkit._base import processes
 from envkit._base.errors import EnvkitError
 from envkit._base.prefix import SCRIPTS, is_conda_environment, path_entries
 from envkit._base.text import stored_json
@@ -29,6 +27,10 @@ def activated_path(prefix: Path) -> str:
 
 def _after_cmd_hooks(prefix: Path, variables: dict[str, str]) -> dict[str, str]:
     """Run the hooks apart from the command, since no quoting keeps cmd out of its arguments."""
+    import tempfile  # `run` needs these only on Windows
+
+    from envkit._base import processes
+
     hooks = sorted(hooks_folder(prefix).glob("*.bat"))
     names = {f"_ENVKIT_HOOK{number}": str(hook) for number, hook in enumerate(hooks)}
     lines = [f'@call "%{name}%" 1>&2' for name in names]

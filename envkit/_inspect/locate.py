@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from envkit._base.errors import EnvkitError, UsageError
+from envkit._base.errors import UsageError
 from envkit._base.files import can_write, expand_user
-from envkit._base.prefix import is_environment, is_unfinished, was_interrupted
+from envkit._base.prefix import is_environment, is_unfinished, require_built, was_interrupted
 from envkit._base.settings.conda import CondaSettings
 
 _NAME = re.compile(r"\w[\w.+@=,-]*")
@@ -31,15 +31,6 @@ def existing_prefix(conda: CondaSettings, name: str | None, path: str | None) ->
     if not is_environment(prefix):
         raise not_found(conda, name, prefix)
     return prefix
-
-
-def require_built(prefix: Path) -> None:
-    """Refuse a folder that `create` has begun to fill, or whose environment it has set aside."""
-    if is_unfinished(prefix) or (was_interrupted(prefix) and not prefix.exists()):
-        raise EnvkitError(
-            f"{prefix} is still being built, or its build was killed.",
-            "Wait for it, or run the same `envkit create` again.",
-        )
 
 
 def named(conda: CondaSettings, paths: Iterable[Path]) -> dict[Path, str | None]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envkit._base.host import host_platform
+from envkit._inspect.driver import lacks_driver
 from envkit._model.machine import Machine
 
 _DRIVER_LIBRARY = re.compile(r"libcuda\.so\.(\d{3,}(?:\.\d+){1,2})")
@@ -27,11 +28,8 @@ _INIT_ERRORS = {
 def detect_machine() -> Machine:
     """Return this machine's platform, driver and visible GPUs."""
     machine = Machine(platform=host_platform(), wsl="microsoft" in platform.release().lower())
-    if sys.platform == "linux":
-        try:
-            ctypes.CDLL("libnvidia-ml.so.1")
-        except OSError:  # there is no driver, so pynvml's slow import can be skipped
-            return machine
+    if lacks_driver():
+        return machine
     from envkit._inspect.nvml import with_driver_and_gpus
 
     machine = with_driver_and_gpus(machine)

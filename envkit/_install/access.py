@@ -12,8 +12,7 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError
 from envkit._base.locks import LOCK_FILE, Busy, being_changed, folder_lock, in_use
-from envkit._base.prefix import CHANGE_JOURNAL, REPAIR_JOURNAL
-from envkit._inspect.locate import require_built
+from envkit._base.prefix import CHANGE_JOURNAL, REPAIR_JOURNAL, require_built
 
 # An operation may call another, as `fix` calls `doctor`.
 _HELD: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())

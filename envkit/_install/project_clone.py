@@ -1,19 +1,17 @@
 """One clone of a project, and whether it is up to date. `run` needs this, so it imports little."""
 
 import contextlib
-import hashlib
 import json
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from envkit import __version__
 from envkit._base.files import write_file
 from envkit._base.prefix import REQUEST, is_environment, is_unfinished
 from envkit._formats.team.find import ENVIRONMENT
-from envkit._model.machine import Machine
 
 HOLDER = "ENVKIT_CHANGING_PROJECT"  # for the commands that a build or a test runs
 _MAY_LIST_PACKAGES = re.compile(
@@ -23,8 +21,7 @@ _MAY_LIST_PACKAGES = re.compile(
 _SIGNS_OF_CHANGE = (str(REQUEST), "conda-meta", "lib/python*/site-packages", "Lib/site-packages")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Local:
+class Local(NamedTuple):
     """What holds for this clone alone."""
 
     machine: str | None = None
@@ -34,9 +31,9 @@ class Local:
     stamp: str | None = None
 
 
-@dataclass(frozen=True)
 class ProjectClone:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
 
     @property
     def prefix(self) -> Path:
@@ -55,23 +52,24 @@ class ProjectClone:
     @property
     def local(self) -> Local:
         with contextlib.suppress(OSError, TypeError, ValueError):  # all of it can be found again
-            return Local(**json.loads((self._folder / "local.json").read_bytes()))
+            local = Local(**json.loads((self._folder / "local.json").read_bytes()))
+            if all(isinstance(text, str) for text in (local.machine or "", *local.inputs)):
+                return local
         return Local()
 
     def save(self, local: Local) -> None:
-        write_file(self._folder / "local.json", json.dumps(vars(local)))
+        write_file(self._folder / "local.json", json.dumps(local._asdict()))
 
-    def stamp(self, inputs: Iterable[str], machine: Machine) -> str:
+    def stamp(self, inputs: Iterable[str], gpus: str) -> str:
         """Return what changes with any of these files, the environment's packages or the GPUs."""
         names = sorted(filter(_MAY_LIST_PACKAGES.search, os.listdir(self.root)))
         paths = [self.root / name for name in inputs]
         paths += (path for sign in _SIGNS_OF_CHANGE for path in sorted(self.prefix.glob(sign)))
-        seen = __version__, str(self.root), str(machine), names, [*map(_signature, paths)]
-        return hashlib.sha256(repr(seen).encode()).hexdigest()
+        return repr((__version__, str(self.root), gpus, names, [*map(_signature, paths)]))
 
-    def is_up_to_date(self, machine: Machine) -> bool:
+    def is_up_to_date(self, gpus: str) -> bool:
         local = self.local
-        return not self._pending.exists() and local.stamp == self.stamp(local.inputs, machine)
+        return not self._pending.exists() and local.stamp == self.stamp(local.inputs, gpus)
 
     @property
     def _folder(self) -> Path:

@@ -11,7 +11,6 @@ files are written, by this command or by the next, and otherwise they never are.
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -45,7 +44,6 @@ class ProjectChange(msgspec.Struct, frozen=True, kw_only=True):
     undoes: int | None = None  # the number of the change that it takes back
 
 
-@dataclass(frozen=True)
 class ProjectState(ProjectClone):
     """A clone, with the changes to its files."""
 

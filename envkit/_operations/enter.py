@@ -7,7 +7,6 @@ from pathlib import Path
 from envkit._base.locks import Busy
 from envkit._install.access import settle
 from envkit._install.launch import run_activated
-from envkit._install.shell import open_shell
 
 
 def run(prefix: Path, command: Sequence[str]) -> int:
@@ -18,6 +17,8 @@ def run(prefix: Path, command: Sequence[str]) -> int:
 
 def shell(prefix: Path) -> int:
     """Open the user's shell in an activated environment, and return its exit status."""
+    from envkit._install.shell import open_shell  # which `run` does not need
+
     _settle_or_warn(prefix)
     return open_shell(prefix)
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from support.packages import Index
@@ -82,6 +83,16 @@ def test_from_a_lock_through_a_teammates_mirror_to_an_undo(author, changes_mirro
     author.envkit("undo")
     assert author.files == before
     assert "plots" not in author.versions
+
+
+def test_run_needs_nothing_heavy_and_survives_a_damaged_note(small):
+    small.envkit("sync")
+    script = "import sys, envkit; envkit.main(['run', 'true']); print(*sys.modules)"
+    loaded = small.user.run(sys.executable, "-c", script, cwd=small.root).stdout.split()
+    assert not {*loaded} & {"dataclasses", "msgspec", "packaging", "rich", "tempfile"}
+    for damaged in ('{"inputs": 5}', '{"inputs": [5]}', '{"machine": ["ci"]}', "[]", "{"):
+        (small.root / ".envkit/local.json").write_text(damaged)
+        assert small.python("import tiny; print('runs')") == "runs"
 
 
 def test_a_stale_lock_fails_in_ci_and_is_renewed_by_run(small):

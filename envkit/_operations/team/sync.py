@@ -127,12 +127,11 @@ def bring_in_line(
 def remember(team: TeamProject, call: Invocation, local: Local) -> None:
     """Note that all agrees, so that `run` can start at once for as long as nothing changes."""
     inputs = team.input_files
-    stamp = team.state.stamp(inputs, call.target.machine)
+    stamp = team.state.stamp(inputs, str(call.target.machine))
     # The files may have been edited, or pulled, while packages were being installed.
     now, machine = TeamProject(team.file), local.machine or ""
     has_moved_on = now.why_stale or now.digest(machine) != team.digest(machine)
-    stamped = replace(local, inputs=inputs, stamp=None if has_moved_on else stamp)
-    team.state.save(stamped)
+    team.state.save(local._replace(inputs=inputs, stamp=None if has_moved_on else stamp))
 
 
 def adopt_repairs(team: TeamProject, call: Invocation) -> Synced:
