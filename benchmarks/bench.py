@@ -1,5 +1,6 @@
 """A scratch home with caches of its own, and ways to time commands in it."""
 
+import contextlib
 import copy
 import os
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,17 +22,19 @@ Command = Sequence[str | Path]
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int  # of all its processes together
+    own_peak_bytes: int  # the same, without any that imports packages to check them
 
 
-def _memory_of_tree(pid: int) -> int:
-    try:
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:  # it has just ended
-        return 0
-    return pages * os.sysconf("SC_PAGE_SIZE") + sum(
-        _memory_of_tree(int(child)) for child in children
-    )
+def _memory_of_tree(pid: int) -> Iterator[tuple[int, bool]]:
+    """Yield the resident bytes of each process, and whether it is the import check."""
+    folder = Path(f"/proc/{pid}")
+    with contextlib.suppress(OSError):  # it has just ended
+        pages = int((folder / "statm").read_text().split()[1])
+        is_check = b"import_names.py" in (folder / "cmdline").read_bytes()
+        yield pages * os.sysconf("SC_PAGE_SIZE"), is_check
+        for listing in folder.glob("task/*/children"):
+            for child in listing.read_text().split():
+                yield from _memory_of_tree(int(child))
 
 
 class Bench:
@@ -47,6 +50,7 @@ class Bench:
             "UV_CACHE_DIR": str(self.caches / "uv"),
             "CONDA_REGISTER_ENVS": "false",
             "CONDA_CHANNELS": "conda-forge",
+            "ENVKIT_VENDOR_INDEXES": "0",  # so that every tool has the same sources
             "NO_GCE_CHECK": "true",
             "PYTHONDONTWRITEBYTECODE": "",
         }
@@ -65,13 +69,15 @@ class Bench:
         return other
 
     def run(self, command: Command, *, watch_memory: bool = False) -> Cost:
-        peak = 0
+        peak = own_peak = 0
         with tempfile.TemporaryFile() as log:
             start = time.perf_counter()
             process = subprocess.Popen(command, cwd=self.root, env=self.env, stdout=log, stderr=log)
             flags = os.WNOHANG if watch_memory else 0
             while not (ended := os.wait4(process.pid, flags))[0]:
-                peak = max(peak, _memory_of_tree(process.pid))
+                sizes = [*_memory_of_tree(process.pid)]
+                peak = max(peak, sum(size for size, _ in sizes))
+                own_peak = max(own_peak, sum(size for size, is_check in sizes if not is_check))
                 time.sleep(0.05)
             elapsed = time.perf_counter() - start
             _, status, _ = ended
@@ -79,7 +85,7 @@ class Bench:
             if process.returncode:
                 log.seek(0)
                 sys.exit(f"{command} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-        return Cost(elapsed, peak)
+        return Cost(elapsed, peak, own_peak)
 
     def medians(self, *commands: Command, runs: int) -> list[float]:
         """The commands take turns, so that a busy moment slows them alike."""
@@ -96,6 +102,14 @@ def report(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
 def ratio(ours: float, theirs: float) -> str:
     if ours < theirs:
         return f"{theirs / ours:.2f} times faster"
@@ -106,5 +120,5 @@ def report_target(work: str, ours: float, against: str, theirs: float, most: flo
     """Print a row of seconds, whose target is that ours are at most this share of theirs."""
     costs = (f"{cost:.1f} s" if ours > 1 else f"{1000 * cost:.0f} ms" for cost in (ours, theirs))
     target = f"{1 / most:.0f} times faster" if most < 1 else f"At most {most:g}"
-    verdict = "met" if ours <= most * theirs else "**missed**"
-    report(work, next(costs), against, next(costs), ratio(ours, theirs), f"{target}: {verdict}")
+    result = f"{target}: {verdict(ours <= most * theirs)}"
+    report(work, next(costs), against, next(costs), ratio(ours, theirs), result)

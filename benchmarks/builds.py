@@ -8,7 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uv
-from bench import ENVKIT, RUNS, TOOLS, Bench, Command, ratio, report, report_target
+from bench import (
+    ENVKIT,
+    RUNS,
+    TOOLS,
+    Bench,
+    Command,
+    megabytes,
+    ratio,
+    report,
+    report_target,
+    verdict,
+)
 from mirror import copy_packages, serve_slowly
 from ruamel.yaml import YAML
 
@@ -23,6 +34,7 @@ class Timing:
     total: float
     first_import: float
     peak_bytes: int
+    own_peak_bytes: int
 
     def __str__(self) -> str:
         return f"{self.total:.1f} s ({self.first_import:.1f} s)"
@@ -69,9 +81,13 @@ class Race:
         work = f"`{self.recipe}`, {'cold' if self.is_cold else 'warm'}"
         report_target(work, ours.total, name, theirs.total, most)
         if self.is_cold:
-            peak = max(timing.peak_bytes for timing, _ in rounds)
-            verdict = "met" if peak < MOST_MEMORY else "**missed**"
-            report(f"{work}, peak memory", megabytes(peak), "", "", "", f"400 MB: {verdict}")
+            peaks = {
+                "": max(timing.peak_bytes for timing, _ in rounds),
+                " without the check's import": max(timing.own_peak_bytes for timing, _ in rounds),
+            }
+            for which, peak in peaks.items():
+                target = f"{megabytes(MOST_MEMORY)}: {verdict(peak < MOST_MEMORY)}"
+                report(f"{work}, peak memory{which}", megabytes(peak), "", "", "", target)
 
     def _timed(self, *commands: Command) -> Timing:
         self.bench.clear(self.prefix, *[self.bench.caches] * self.is_cold)
@@ -79,7 +95,7 @@ class Race:
         script = f"import {MODULES[self.recipe]}"
         importing = self.bench.run([self.prefix / "bin/python", "-c", script]).seconds
         total = sum(cost.seconds for cost in costs) + importing
-        return Timing(total, importing, max(cost.peak_bytes for cost in costs))
+        return Timing(total, importing, costs[-1].peak_bytes, costs[-1].own_peak_bytes)
 
     def _micromamba(self, prefix: Path) -> Command:
         *conda, _ = YAML().load(self.bench.root / "pins.yml")["dependencies"]
@@ -163,7 +179,3 @@ def disk_bytes(*folders: Path) -> list[int]:
     """Each folder's own, not counting what it shares with those before it."""
     lines = subprocess.check_output(["du", "--summarize", "--block-size=1", *folders], text=True)
     return [int(line.split()[0]) for line in lines.splitlines()]
-
-
-def megabytes(size: int) -> str:
-    return f"{size / 1e6:.0f} MB"

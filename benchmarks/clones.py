@@ -13,7 +13,7 @@ ONE_MACHINE = "".join(FOUR_MACHINES.splitlines(keepends=True)[:2])
 IMPORT = ("python", "-c", "import torch")
 
 
-def _project(folder: Path, settings: str) -> Path:
+def write_project(folder: Path, settings: str) -> Path:
     folder.mkdir()
     (folder / "pyproject.toml").write_text(PROJECT + LISTED + settings)
     return folder
@@ -32,7 +32,7 @@ def clones(bench: Bench) -> None:
         "uv": ([uv.find_uv_bin()], "", ()),
     }
     for name, (program, settings, _) in tools.items():
-        bench.within(_project(bench.root / f"{name}-author", settings)).run([*program, "lock"])
+        bench.within(write_project(bench.root / f"{name}-author", settings)).run([*program, "lock"])
 
     def first_import(name: str, *, is_cold: bool) -> float:
         program, _, flags = tools[name]
@@ -54,7 +54,7 @@ def clones(bench: Bench) -> None:
 
 
 def running(bench: Bench) -> None:
-    inside = bench.within(_project(bench.root / "running", ONE_MACHINE))
+    inside = bench.within(write_project(bench.root / "running", ONE_MACHINE))
     inside.run([*ENVKIT, "sync", "--machine=cluster"])
     prefix, nothing = inside.root / ".conda", ("python", "-c", "pass")
     ours, bare, by_conda = inside.medians(
@@ -73,8 +73,8 @@ def locking(bench: Bench) -> None:
         return bench.within(folder).run([*ENVKIT, "lock"]).seconds
 
     folders = (
-        _project(bench.root / "four", FOUR_MACHINES),
-        _project(bench.root / "one", ONE_MACHINE),
+        write_project(bench.root / "four", FOUR_MACHINES),
+        write_project(bench.root / "one", ONE_MACHINE),
     )
     rounds = [[*map(seconds, folders)] for _ in range(RUNS + 1)]
     four, one = map(statistics.median, zip(*rounds[1:], strict=True))

@@ -44,11 +44,11 @@ def copy_packages(bench: Bench, prefix: Path, root: Path) -> int:
         if record["name"] in ("packaging", "setuptools", "wheel"):
             bench.run([*pip, "--dest", root / "wheels", "{name}=={version}".format_map(record)])
     for wheel in [*(root / "wheels").iterdir()]:
-        _publish(wheel, root / "simple" / parse_wheel_filename(wheel.name)[0])
+        publish(wheel, root / "simple" / parse_wheel_filename(wheel.name)[0])
     return sum(record["size"] for record in records) + sum(wheel.stat().st_size for wheel in wheels)
 
 
-def _publish(wheel: Path, folder: Path) -> None:
+def publish(wheel: Path, folder: Path) -> None:
     """Give a wheel its page, with its metadata beside it as on PyPI."""
     with zipfile.ZipFile(wheel) as archive:
         name = min(
@@ -57,7 +57,8 @@ def _publish(wheel: Path, folder: Path) -> None:
         wheel.with_name(f"{wheel.name}.metadata").write_bytes(archive.read(name))
     folder.mkdir(parents=True)
     link = f"../../wheels/{wheel.name}#sha256={file_digest(wheel)}"
-    (folder / "index.html").write_text(f'<a href="{link}" data-core-metadata="true">wheel</a>')
+    facts = 'data-core-metadata="true" data-upload-time="2020-01-01T00:00:00Z"'
+    (folder / "index.html").write_text(f'<a href="{link}" {facts}>{wheel.name}</a>')
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ def planning(bench: Bench, checkouts: Path, earlier: Path) -> None:
     programs: dict[str, Command] = {"now": ENVKIT, "earlier": [earlier]}
 
     def seconds(name: str, checkout: Path) -> float | None:
-        variables = {"ENVKIT_CACHE_DIR": str(bench.caches / name), "ENVKIT_VENDOR_INDEXES": "0"}
+        variables = {"ENVKIT_CACHE_DIR": str(bench.caches / name)}
         command, start = [*programs[name], "create", "-f", checkout, *_FLAGS], time.perf_counter()
         with contextlib.suppress(subprocess.SubprocessError):
             subprocess.run(

@@ -12,6 +12,7 @@ from pathlib import Path
 import builds
 import clones
 import commands
+import growth
 import plans
 from bench import Bench, report
 
@@ -22,13 +23,16 @@ TARGETS: dict[str, Callable[[Bench], None]] = {
     "clones": clones.clones,
     "run": clones.running,
     "locking": clones.locking,
+    "requirements": growth.requirements,
+    "files": growth.files,
+    "machines": growth.machines,
 }
 OTHERS = {
     "install": builds.small_install,
     "tested": builds.tested,
     "disk": builds.second_environment,
     "start-up": commands.start_up,
-    "growth": commands.growth,
+    "packages": commands.growth,
 }
 
 
