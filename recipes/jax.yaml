@@ -165,7 +165,8 @@ releases:
       python: ["3.9", "3.10", "3.11"]
       cuda: "12.2"
       other_builds: [*cudnn86]
-    - versions: {0.4.22: 2023-12-14, 0.4.23: 2023-12-14}
+    - versions: {0.4.22: 2023-12-14}
+      avoid: the index lacks the jax-cuda12-pjrt that it requires
       source: index
       local: null
       extra: cuda12
@@ -176,6 +177,8 @@ releases:
       other_builds:
         - &cuda11_plugin {extra: null, requires: ["jaxlib=={version}", "jax-cuda11-plugin=={version}"],
           cuda: "11.8", cudnn: "8.6", libraries: *cuda11, ptx_version: "7.8"}
+    - versions: {0.4.23: 2023-12-14}
+      other_builds: [*cuda11_plugin]
     - versions: {0.4.24: 2024-02-06, 0.4.25: 2024-02-26}
       cuda: "12.3"
       ptx_version: "8.3"

@@ -10,6 +10,7 @@ from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.spec import Spec
+from envkit._model.stack import StackRequest
 from envkit._plan.project.review import review
 
 CASES = ROOT / "tests/cases"
@@ -133,6 +134,12 @@ def test_a_recipe_overrides_the_release_but_keeps_its_own_patch(check):
     porting, replaced = result.findings[:2]
     assert "may need porting to run on TensorFlow 2.4.4" in porting.message
     assert "TensorFlow 2.4.4 replaces the pinned version" in replaced.message
+
+
+def test_the_nearest_jax_on_the_index_is_one_that_can_be_installed(check):
+    on_the_index = StackRequest(vendor_indexes=False)
+    result = check("jax==0.4.13", gpu="7.5", recipe="jax0.4-gpu", stack=on_the_index)
+    assert result.stack.recipe.name == "jax0.4.23-gpu"
 
 
 @pytest.mark.parametrize(
