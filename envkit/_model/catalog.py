@@ -18,7 +18,14 @@ from envkit._base.versions import minor_of
 from envkit._model.companions import Companion
 from envkit._model.cpu_builds import CpuBuilds
 from envkit._model.dates import ImportDates
-from envkit._model.documents import Record, convert, inherited_rows, invalid_data, load_document
+from envkit._model.documents import (
+    Record,
+    convert,
+    inherited_rows,
+    invalid_data,
+    load_document,
+    read_data,
+)
 from envkit._model.platforms import DEFAULT_PLATFORM, has_cuda, platforms
 from envkit._model.releases import Build, CudnnBuild, Framework, Recipe, Release, Toolkit
 
@@ -71,7 +78,7 @@ class Catalog:
     def companions(self) -> dict[str, Companion]:
         """The companions by name. They are read at first use, as `list` needs none."""
         path = self.folder / "companions.yaml"
-        rows = convert(load_document(path), dict[str, dict[str, Any]], path)
+        rows = read_data(path, dict[str, dict[str, Any]])
         return {
             name: convert({"name": name, **row}, Companion, f"{path}: {name}")
             for name, row in rows.items()
@@ -79,13 +86,11 @@ class Catalog:
 
     @functools.cached_property
     def dates(self) -> ImportDates:
-        path = self.folder / "dates.yaml"
-        return convert(load_document(path), ImportDates, path)
+        return read_data(self.folder / "dates.yaml", ImportDates)
 
     @functools.cached_property
     def cpu_builds(self) -> CpuBuilds:
-        path = self.folder / "cpu.yaml"
-        return convert(load_document(path), CpuBuilds, path)
+        return read_data(self.folder / "cpu.yaml", CpuBuilds)
 
     def releases_on(self, platform: str) -> list[Release]:
         """Return a platform's releases. One with no CUDA has those of Linux that it can run."""
@@ -318,7 +323,7 @@ def bundled_catalog() -> Catalog:
 def read_catalog(folder: Path) -> Catalog:
     """Read and validate a `recipes/` folder."""
     path = folder / "cuda.yaml"
-    cuda = convert(load_document(path), _CudaFile, path)
+    cuda = read_data(path, _CudaFile)
     rows = inherited_rows(cuda.toolkits, f"{path}: toolkits", ("version", "driver", "wheels"))
     toolkits = [convert(row, Toolkit, where) for row, where in rows]
     cards = convert(load_document(folder / "gpus.yaml"), dict[Version, list[str]], "gpus.yaml")
@@ -349,7 +354,7 @@ def framework_files(folder: Path) -> list[Path]:
 
 def read_releases(path: Path) -> list[Release]:
     """Read every release in one framework's file, oldest first."""
-    head = convert(load_document(path), dict[str, Any], path)
+    head = read_data(path, dict[str, Any])
     tables = convert(head.pop("releases", None), dict[str, _Rows], f"{path}: releases")
     framework = convert({"distributions": [head.get("framework")], **head}, Framework, path)
     releases = [

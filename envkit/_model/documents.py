@@ -38,6 +38,11 @@ def load_document(path: Path) -> Any:
     return document
 
 
+def read_data(path: Path, kind: type[_T]) -> _T:
+    """Load a data file, and validate the whole of it against a type."""
+    return convert(load_document(path), kind, path)
+
+
 def convert(value: Any, kind: type[_T], where: object) -> _T:
     """Validate part of a document against a type. `where` names that part in an error."""
     try:
@@ -52,7 +57,7 @@ def invalid_data(where: object, fault: str) -> UsageError:
 
 
 def inherited_rows(
-    rows: list[dict[str, Any]], where: str, uninherited: Collection[str] = ()
+    rows: list[dict[str, Any]], where: str, uninherited: Collection[str]
 ) -> Iterator[tuple[dict[str, Any], str]]:
     """Yield each row with what it inherits from the one above, and its place. Null clears a key."""
     above: dict[str, Any] = {}

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envkit._base.files import RECIPES
-from envkit._model.documents import Record, convert, load_document
+from envkit._model.documents import Record, read_data
 from envkit._model.packages import PipPackage
 from envkit._model.prebuilt import MakersWheels
 
@@ -122,5 +122,4 @@ class ExtensionData(Record, frozen=True, kw_only=True):
 
 @functools.cache
 def extension_data() -> ExtensionData:
-    path = RECIPES / "extensions.yaml"
-    return convert(load_document(path), ExtensionData, path)
+    return read_data(RECIPES / "extensions.yaml", ExtensionData)

@@ -5,7 +5,7 @@ import functools
 from packaging.version import Version
 
 from envkit._base.files import RECIPES
-from envkit._model.documents import Record, convert, load_document
+from envkit._model.documents import Record, read_data
 
 
 class Image(Record, frozen=True, kw_only=True):
@@ -17,5 +17,4 @@ class Image(Record, frozen=True, kw_only=True):
 @functools.cache
 def ngc_images() -> dict[str, dict[str, Image]]:
     """Return the images of each series by their month, such as "23.10"."""
-    path = RECIPES / "images.yaml"
-    return convert(load_document(path), dict[str, dict[str, Image]], path)
+    return read_data(RECIPES / "images.yaml", dict[str, dict[str, Image]])

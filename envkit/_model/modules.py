@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envkit._base.files import RECIPES
-from envkit._model.documents import Record, convert, load_document
+from envkit._model.documents import Record, read_data
 
 
 class Removal(Record, frozen=True, kw_only=True):
@@ -111,5 +111,4 @@ class Modules(Record, frozen=True, kw_only=True, dict=True):
 @functools.cache
 def known_modules() -> Modules:
     """Return the data, which is read only when a log or a project names a module."""
-    path = RECIPES / "modules.yaml"
-    return convert(load_document(path), Modules, path)
+    return read_data(RECIPES / "modules.yaml", Modules)

@@ -4,7 +4,7 @@ import functools
 import re
 
 from envkit._base.files import RECIPES
-from envkit._model.documents import Record, convert, load_document
+from envkit._model.documents import Record, read_data
 
 DEFAULT_PLATFORM = "linux-64"
 
@@ -44,8 +44,7 @@ class Platform(Record, frozen=True, kw_only=True):
 @functools.cache
 def platforms() -> dict[str, Platform]:
     """Return every platform that the data covers, by name."""
-    path = RECIPES / "platforms.yaml"
-    return convert(load_document(path), dict[str, Platform], path)
+    return read_data(RECIPES / "platforms.yaml", dict[str, Platform])
 
 
 def has_cuda(platform: str) -> bool:
