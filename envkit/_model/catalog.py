@@ -92,10 +92,17 @@ class Catalog:
     def cpu_builds(self) -> CpuBuilds:
         return read_data(self.folder / "cpu.yaml", CpuBuilds)
 
-    def releases_on(self, platform: str) -> list[Release]:
-        """Return a platform's releases. One with no CUDA has those of Linux that it can run."""
+    def releases_on(self, platform: str, framework: str | None = None) -> list[Release]:
+        """Return a platform's releases, or one framework's, oldest first within a framework.
+
+        A platform with no CUDA has those of Linux that it can run.
+        """
         table = platform if has_cuda(platform) else DEFAULT_PLATFORM
-        listed = [release for release in self.releases if release.platform == table]
+        listed = [
+            release
+            for release in self.releases
+            if release.platform == table and framework in (None, release.framework.name)
+        ]
         if table == platform:
             return listed
         builds = ((release, (*self.cpu_builds.of(release, platform),)) for release in listed)
@@ -189,13 +196,20 @@ class Catalog:
         earlier = [row for row in rows if row.version <= version]
         return earlier[-1] if earlier else next(iter(rows), None)
 
+    def toolkit_up_to(self, version: Version) -> Toolkit | None:
+        """Return the last toolkit that is no later than a version, whatever its major."""
+        earlier = [known for known in self.toolkits if known <= version]
+        return self.toolkits[max(earlier)] if earlier else None
+
     def nearest_cudnn(self, version: Version) -> CudnnBuild | None:
         """Describe a cuDNN version by the last package of its major that is no later."""
         rows = {row.version: row for row in self.cudnn if row.version.major == version.major}
         earlier = [known for known in rows if known.minor <= version.minor]
         return rows[max(earlier)].at(version) if earlier else None
 
-    def recipes(self, platform: str, python: Version | None = None) -> list[Recipe]:
+    def recipes(
+        self, platform: str, framework: str | None = None, python: Version | None = None
+    ) -> list[Recipe]:
         """Return one recipe for each minor version, oldest first, standing for its best patch.
 
         That is one with a wheel for `python`, if the minor has any.
@@ -206,33 +220,36 @@ class Catalog:
             return python is not None and minor_of(python) not in offered
 
         best: dict[str, Release] = {}
-        for release in self.releases_on(platform):
+        for release in self.releases_on(platform, framework):
             held = best.get(release.recipe)
             if not (held and (release.avoid or lacks_python(release) > lacks_python(held))):
                 best[release.recipe] = release
         return [Recipe(name, release) for name, release in best.items()]
 
-    def patches(self, platform: str) -> list[Recipe]:
+    def patches(self, platform: str, framework: str | None = None) -> list[Recipe]:
         """Return one recipe for each published version, oldest first."""
         return [
             Recipe(f"{release.framework.recipe}{release.version}-gpu", release)
-            for release in self.releases_on(platform)
+            for release in self.releases_on(platform, framework)
         ]
 
     def candidates(self, name: str, platform: str, python: Version | None = None) -> list[Recipe]:
         """Return the recipes that a name may mean, newest first: one, or all for `tf-gpu`."""
         found: list[Recipe] = []
-        if match := _NAME.fullmatch(self.recipe_spelling(name).lower()):
-            pool = self.patches(platform) if match["patch"] else self.recipes(platform, python)
+        match = _NAME.fullmatch(self.recipe_spelling(name).lower())
+        by_stem = {framework.recipe: framework for framework in self.frameworks.values()}
+        if match and (framework := by_stem.get(match["stem"])):
+            if platform in framework.without_gpu:
+                raise no_gpu_build(self, framework, platform)
+            if match["patch"]:
+                pool = self.patches(platform, framework.name)
+            else:
+                pool = self.recipes(platform, framework.name, python)
             found = [
                 recipe
                 for recipe in reversed(pool)
-                if recipe.name == match[0]
-                or (not match["version"] and recipe.release.framework.recipe == match["stem"])
+                if recipe.name == match[0] or not match["version"]
             ]
-            for framework in self.frameworks.values():
-                if framework.recipe == match["stem"] and platform in framework.without_gpu:
-                    raise no_gpu_build(self, framework, platform)
         if not found:
             raise UsageError(
                 f"There is no recipe named {name!r} for {platform}.",

@@ -128,9 +128,8 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
     def unlikeliness(release: Release) -> tuple[bool, bool]:
         return not release.build.plain_version, lacks_its_cuda(release)
 
-    patches = catalog.patches(lock.platform)
     for framework, _ in catalog.find_frameworks({*wheels, *conda}, recipe):
-        for patch in (patch for patch in patches if patch.release.framework is framework):
+        for patch in catalog.patches(lock.platform, framework.name):
             builds: Iterable[Build] = patch.release.builds
             if is_cpu_recipe(recipe):
                 builds = catalog.cpu_builds.of(patch.release, lock.platform)

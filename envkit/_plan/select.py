@@ -28,14 +28,10 @@ def choice_within(
 ) -> Choice:
     """Return the releases within a range, newest first, less the patches that add no build."""
     distinct: dict[object, Recipe] = {}
-    best = {
-        recipe.release.version: recipe
-        for recipe in catalog.recipes(platform)
-        if recipe.release.framework.name == framework.name
-    }
-    for recipe in reversed(catalog.patches(platform)):
+    best = {recipe.release.version: recipe for recipe in catalog.recipes(platform, framework.name)}
+    for recipe in reversed(catalog.patches(platform, framework.name)):
         release = recipe.release
-        if release.framework.name == framework.name and release.version in specifier:
+        if release.version in specifier:
             builds = [(build.source, build.cuda, build.cudnn) for build in release.builds]
             key = (release.minor, PYTHON_2 in release.build.python, *builds)
             distinct.setdefault(key, best.get(release.version, recipe))
@@ -248,9 +244,9 @@ def can_load(
         return False
     if cuda is None:
         return True
-    known = [version for version in catalog.toolkits if version <= minor_of(cuda)]
-    if not known or known[-1] < release.build.cuda or known[-1].major != cuda.major:
+    known = catalog.toolkit_up_to(minor_of(cuda))
+    if not known or known.version < release.build.cuda or known.version.major != cuda.major:
         return False
-    if cuda.major < 11 and known[-1] != minor_of(cuda):
+    if cuda.major < 11 and known.version != minor_of(cuda):
         return False  # until then, each minor had names of its own
-    return same_library_names(catalog.toolkits[release.build.cuda], catalog.toolkits[known[-1]])
+    return same_library_names(catalog.toolkits[release.build.cuda], known)

@@ -37,9 +37,9 @@ def project_cutoff(catalog: Catalog, release: Release | None, history: History) 
 def _superseded(catalog: Catalog, release: Release) -> Cutoff | None:
     """Return the day on which the first later minor came out after this one did."""
     firsts: dict[Version, Release] = {}
-    for known in sorted(catalog.releases_on(release.platform), key=lambda known: known.released):
-        if known.framework.name == release.framework.name:
-            firsts.setdefault(known.minor, known)
+    releases = catalog.releases_on(release.platform, release.framework.name)
+    for known in sorted(releases, key=lambda known: known.released):
+        firsts.setdefault(known.minor, known)
     for first in firsts.values():
         if first.minor > release.minor and first.released > firsts[release.minor].released:
             if first.released < release.released:

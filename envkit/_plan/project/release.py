@@ -89,7 +89,7 @@ class ReleaseChooser:
 
     def near(self, wanted: Version) -> list[Recipe]:
         """Return the releases that work here by themselves: the nearest first, any to port last."""
-        recipes = self._of_framework(self.catalog.recipes(self.machine.platform))
+        recipes = self.catalog.recipes(self.machine.platform, self.required.framework)
         return [*self._ready_near(wanted, recipes)]
 
     def suggestion(
@@ -144,12 +144,7 @@ class ReleaseChooser:
 
     @functools.cached_property
     def _patches(self) -> list[Recipe]:
-        found = self._of_framework(self.catalog.patches(self.machine.platform))
-        return sorted(found, key=lambda recipe: recipe.release.version)
-
-    def _of_framework(self, recipes: list[Recipe]) -> list[Recipe]:
-        framework = self.required.framework
-        return [recipe for recipe in recipes if recipe.release.framework.name == framework]
+        return self.catalog.patches(self.machine.platform, self.required.framework)
 
     def _allowed(self, recipes: list[Recipe], pins: Sequence[Entry]) -> list[Recipe]:
         for pin in pins:

@@ -355,10 +355,9 @@ class _Reviewer:
 
     def _gpu_problems(self, required: FrameworkRequirement, cuda: Version | None) -> list[Finding]:
         """Report the GPUs that the toolkit rules out, for a release that has no recipe."""
-        known = [version for version in self.catalog.toolkits if cuda and version <= cuda]
-        if not known:
+        if not (toolkit := cuda and self.catalog.toolkit_up_to(cuda)):
             return []
-        span = self.catalog.toolkits[max(known)].capabilities
+        span = toolkit.capabilities
         limit = f"CUDA {cuda} supports capabilities {span.first} to {span.last}, so it cannot use"
         return [
             finding("gpu-unsupported", "error", f"{limit} {gpu}.", required.pins)
