@@ -99,6 +99,11 @@ class Entry:
         return self.origin not in ("requirements", "lock")
 
     @property
+    def is_suggestion(self) -> bool:
+        """Whether it is a hint of a version, which does not ask for the package."""
+        return self.is_hint and self.is_constraint
+
+    @property
     def distrust(self) -> int:
         return _ORDER_OF_TRUST.index(self.origin)
 

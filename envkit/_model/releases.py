@@ -286,10 +286,13 @@ class Release(Record, frozen=True, kw_only=True):
         return self.framework.vendor if self.build.source == "vendor" else None
 
     @property
+    def is_from_conda(self) -> bool:
+        return self.build.source == "conda-forge"
+
+    @property
     def pins_its_cuda(self) -> bool:
         """Whether the build's wheels carry its CUDA libraries, or require exact versions."""
-        is_wheel = self.build.source != "conda-forge"
-        return self.framework.pins_its_cuda and is_wheel and not self.is_without_cuda
+        return self.framework.pins_its_cuda and not (self.is_from_conda or self.is_without_cuda)
 
     @property
     def is_without_cuda(self) -> bool:

@@ -121,8 +121,7 @@ def updating(previous: Solution, arguments: Sequence[str], python: Version | Non
     named = frozenset(
         _installed_key(previous, key, "Add it with `envkit install`.") for key in specs
     )
-    for key in previous.graph.stack_keys & named - {PYTHON}:
-        raise _part_of_the_stack(previous, key)
+    _refuse_stack_parts(previous, named - {PYTHON})
     spec = replace(_pruned(previous), unlocked=named, newest=named)
     if python == previous.stack.python:
         python = None
@@ -166,8 +165,7 @@ def uninstalling(previous: Solution, arguments: Sequence[str]) -> Spec:
         for framework in leaving
         if framework.is_named_by(name_in(key))
     }
-    for key in sorted(removed & graph.stack_keys - parts):
-        raise _part_of_the_stack(previous, key)
+    _refuse_stack_parts(previous, removed - parts)
     removed |= parts
     staying = sorted(graph.closure((_roots(previous) | graph.stack_keys) - removed) - removed)
     for key in sorted(removed):
@@ -328,11 +326,13 @@ def _installed_key(previous: Solution, key: str, advice: str) -> str:
     )
 
 
-def _part_of_the_stack(previous: Solution, key: str) -> EnvkitError:
+def _refuse_stack_parts(previous: Solution, keys: Collection[str]) -> None:
+    if not (parts := previous.graph.stack_keys.intersection(keys)):
+        return
     frameworks = previous.graph.frameworks
     recipe = f"{frameworks[0].recipe}-gpu" if frameworks else "tf-gpu"
-    return EnvkitError(
-        f"{_shown(key)} is part of the GPU stack, which changes only as a whole.",
+    raise EnvkitError(
+        f"{_shown(min(parts))} is part of the GPU stack, which changes only as a whole.",
         f"`envkit update` moves it to another recipe, such as {recipe}.",
     )
 

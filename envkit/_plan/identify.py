@@ -74,7 +74,7 @@ def copy_of(
 ) -> Solution:
     """Return the solution of packages that were locked elsewhere, as it fits a machine."""
     stack = identify(bundled_catalog(), lock, machine, manifest.recipe)
-    nvcc = parse_version(lock.version_of(NVCC_PACKAGE))
+    nvcc = _locked(lock, NVCC_PACKAGE)
     if stack.recipes and manifest.has_compilers and nvcc:
         stack = replace(stack, compilers=with_nvcc(bundled_catalog(), stack, minor_of(nvcc)))
     plan = Plan(stack=stack, extras=Extras(conda=tuple(package.name for package in lock.conda)))
@@ -102,7 +102,7 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
 
     def is_locked(release: Release) -> bool:
         build = release.build
-        if build.source == "conda-forge":
+        if release.is_from_conda:
             package, tag = conda.get(build.dist), release.conda_build
             return bool(
                 package and package.version == str(release.version) and tag in package.build

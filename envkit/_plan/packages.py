@@ -43,7 +43,7 @@ def make_plan(stack: Stack, extras: Extras, external_libraries: Iterable[str] = 
     pip, caps = [], [Pin(cap.spec, cap.reason) for cap in stack.caps]
     for release in stack.releases:
         reason = f"this build is for {release.built_for}" if release.is_without_cuda else _OWN_BUILD
-        if release.build.source == "conda-forge":
+        if release.is_from_conda:
             conda.append(_conda_build(release, reason))
         else:
             pip.append(Pin(release.requirement, reason))
@@ -95,8 +95,7 @@ def _rival_distributions(catalog: Catalog, stack: Stack, extras: Extras) -> tupl
         if name in framework.distributions
     }
     for release in stack.releases:
-        is_from_conda = release.build.source == "conda-forge"
-        chosen[release.framework.name] = None if is_from_conda else release.build.dist
+        chosen[release.framework.name] = None if release.is_from_conda else release.build.dist
     return tuple(
         name
         for framework, kept in chosen.items()

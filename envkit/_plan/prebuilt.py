@@ -89,4 +89,4 @@ def _extensions(spec: Spec) -> Mapping[str, SpecifierSet]:
 
 def _takes_wheels(release: Release) -> bool:
     """conda-forge's PyTorch has another ABI than the one that the makers build against."""
-    return release.framework.name == "torch" and release.build.source != "conda-forge"
+    return release.framework.name == "torch" and not release.is_from_conda

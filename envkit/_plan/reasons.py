@@ -64,7 +64,7 @@ def source_title(release: Release) -> str:
     """Return where a build comes from, as messages name it."""
     if release.vendor:
         return release.vendor.title
-    return "conda-forge" if release.build.source == "conda-forge" else "PyPI"
+    return "conda-forge" if release.is_from_conda else "PyPI"
 
 
 def _source(release: Release) -> str | None:
@@ -72,7 +72,7 @@ def _source(release: Release) -> str | None:
     if vendor := release.vendor:
         address = mirror_in(vendor.variable) or vendor.address
         return f"its {release.build.local} build is from {vendor.title}, at {address}"
-    if release.build.source == "conda-forge":
+    if release.is_from_conda:
         return f"its build for {release.built_for} is from conda-forge"
     return None
 

@@ -215,11 +215,7 @@ def _choose_python(releases: Sequence[Release], request: StackRequest) -> Versio
 
 def _check_python_2(machine: Machine, request: StackRequest) -> None:
     if request.venv:
-        raise UsageError(
-            f"envkit takes Python {PYTHON_2} only from conda-forge, so it cannot go in a virtual "
-            "environment.",
-            "Leave out `--venv`; the result needs no conda to run.",
-        )
+        raise _not_for_venv(f"envkit takes Python {PYTHON_2} only from conda-forge")
     if not machine.platform.startswith("linux"):
         raise UsageError(
             f"envkit builds for Python {PYTHON_2} only on Linux.",
@@ -228,7 +224,7 @@ def _check_python_2(machine: Machine, request: StackRequest) -> None:
 
 
 def is_from_conda(releases: Sequence[Release]) -> bool:
-    return any(release.build.source == "conda-forge" for release in releases)
+    return any(release.is_from_conda for release in releases)
 
 
 def _source_of(toolkit: Toolkit, request: StackRequest) -> CudaSource:
@@ -274,8 +270,12 @@ def _usable_toolkits(
 
 
 def needs_conda(release: Release) -> UsageError:
+    return _not_for_venv(f"That build of {release} is conda-forge's")
+
+
+def _not_for_venv(why: str) -> UsageError:
     return UsageError(
-        f"That build of {release} is conda-forge's, so it cannot go in a virtual environment.",
+        f"{why}, so it cannot go in a virtual environment.",
         "Leave out `--venv`; the result needs no conda to run.",
     )
 
@@ -290,10 +290,9 @@ def _choose_toolkit(
     if request.venv and is_from_conda(releases):
         raise needs_conda(newest)
     if request.venv and not usable:
-        raise UsageError(
+        raise _not_for_venv(
             f"{newest} needs the libraries of CUDA {newest.build.cuda}, which are not published as "
-            "wheels, so it cannot go in a virtual environment.",
-            "Leave out `--venv`; the result needs no conda to run.",
+            "wheels"
         )
 
     def rank(toolkit: Toolkit) -> tuple[object, ...]:

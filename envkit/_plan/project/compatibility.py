@@ -57,7 +57,7 @@ def _names_the_wheel(entry: Entry, release: Release) -> bool:
         (entry.source, entry.name, entry.url) == ("pip", release.build.dist, "")
         and entry.extras == tuple(filter(None, [release.build.extra]))
         and str(entry.specifier).partition("+")[2] == release.requirement.partition("+")[2]
-        and release.build.source != "conda-forge"
+        and not release.is_from_conda
     )
 
 

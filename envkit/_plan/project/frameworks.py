@@ -42,7 +42,7 @@ class FrameworkRequirement:
     @property
     def suggestions(self) -> list[Entry]:
         """The versions that a Dockerfile or a README gives, where a file leaves it open."""
-        return [entry for entry in self.entries if entry.is_hint and entry.is_constraint]
+        return [entry for entry in self.entries if entry.is_suggestion]
 
     @property
     def tagged_major(self) -> Version | None:

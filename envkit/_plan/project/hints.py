@@ -45,7 +45,7 @@ def report_unfollowed(rewrite: Rewrite, project: Project, stack: Stack) -> None:
         rewrite.report(
             (
                 entry
-                for entry in rewrite.where(lambda entry: entry.is_hint and entry.is_constraint)
+                for entry in rewrite.where(lambda entry: entry.is_suggestion)
                 if framework_of(entry) == release.framework.name
                 and release.version not in without_local(entry.specifier)
             ),

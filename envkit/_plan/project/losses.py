@@ -31,9 +31,8 @@ def lost_pins(
         is_framework = entry.key != "jaxlib" and framework_of(entry) in releases
         version: Version | None = parse_version(locked_version(entry, lock))
         version = releases[str(framework_of(entry))] if is_framework else version
-        is_suggestion = entry.is_hint and entry.is_constraint
         allowed = without_local(entry.specifier)
-        if version and not (is_suggestion or allowed.contains(version, prereleases=True)):
+        if version and not (entry.is_suggestion or allowed.contains(version, prereleases=True)):
             lost.append(LostPin(entry.key, entry.written, str(version)))
     lost += [
         LostPin(entry.key or entry.written, entry.written, None)

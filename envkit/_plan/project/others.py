@@ -58,6 +58,11 @@ class OtherFramework:
         return not self.clues.framework.pins_its_cuda
 
     @property
+    def is_for_stack(self) -> bool:
+        """Whether the stack should hold it, as it wants the GPU or brings a CUDA in any case."""
+        return not self.is_optional or self.wants_gpu
+
+    @property
     def gives_way(self) -> bool:
         """Whether its pin moves like any package's, as the code trains only with the main one."""
         is_lesser = self.is_idle or (self._main_reliance.training and not self.reliance.training)
@@ -68,7 +73,7 @@ class OtherFramework:
 
     def choice(self, main: Release) -> Choice | None:
         """Return the releases that its pins allow: the likely ones, then those of the time."""
-        if not self._allowed or (self.is_optional and not self.wants_gpu):
+        if not (self._allowed and self.is_for_stack):
             return None
         history, likely = self.clues.history, self._likely
         recipes = self._like(likely[-1].release.version, self._allowed)
@@ -84,7 +89,7 @@ class OtherFramework:
         allowed = self.choice(main)
         bounds = filter(None, map(bound_of, self._limits))
         pinned = allowed.recipes[0].release.version if allowed else max(bounds, default=None)
-        if not pinned or (self.is_optional and not self.wants_gpu):
+        if not (pinned and self.is_for_stack):
             return None
         every = choice_within(self.catalog, self.clues.framework, SpecifierSet(), self.platform)
         usable = [recipe for recipe in self._like(pinned, every.recipes) if not self.allows(recipe)]

@@ -263,7 +263,7 @@ class _Reviewer:
         needs_porting = self._chooser.clues.framework.needs_porting
         unported = [recipe for recipe in near if not needs_porting(wanted, recipe.release.minor)]
         required = [other for other in self._others if not other.is_optional]
-        on_gpu = [other for other in self._others if other.wants_gpu or other in required]
+        on_gpu = [other for other in self._others if other.is_for_stack]
         if result.stack and required:
             yield result.stack.recipe, self._trial(result.stack.recipe, required)
         for recipe in unported if on_gpu else ():

@@ -51,7 +51,7 @@ class Rewrite:
         if code in ("package-unavailable", "nvcc-missing"):
             self.left_out += [line for line in lines if isinstance(line, Entry)]
         # What a Dockerfile or a README only suggests is no fault of the project's.
-        if all(isinstance(line, Entry) and line.is_hint and line.is_constraint for line in lines):
+        if all(isinstance(line, Entry) and line.is_suggestion for line in lines):
             severity = "info"
         if lines:
             self.findings.append(finding(code, severity, message, lines, fix))
