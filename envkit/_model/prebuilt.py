@@ -59,9 +59,7 @@ class MakersWheels(Record, frozen=True, kw_only=True):
         releases = [*wanted.filter(self.releases)] or earlier[-1:]
         return any(torch in self.releases[release] for release in releases)
 
-    def paths(
-        self, stack: WheelStack, python: Version, version: Version | None = None
-    ) -> Iterator[str]:
+    def paths(self, stack: WheelStack, python: Version, version: Version | None) -> Iterator[str]:
         """Yield the places to look, with the nearest CUDA first."""
         torch, own = stack.torch or Version("0"), f"{stack.cuda.major}{stack.cuda.minor}"
         tags = (tag for tag in self.cuda_tags if tag.startswith(str(stack.cuda.major)))

@@ -97,7 +97,8 @@ def locked_copy(spec: Spec, locked: LockedMachine, machine: Machine) -> Solution
 
 def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[Recipe]:
     """Yield the lock's frameworks that the data describes, each with the build that it has."""
-    wheels = {package.name: parse_version(package.version) for package in lock.pip}
+    wheels = {package.name: package for package in lock.pip}
+    versions = {name: parse_version(wheel.version) for name, wheel in wheels.items()}
     conda = {pip_name(package.name): package for package in lock.conda}
 
     def is_locked(release: Release) -> bool:
@@ -107,8 +108,8 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
             return bool(
                 package and package.version == str(release.version) and tag in package.build
             )
-        wheel = lock.by_key.get(build.dist)
-        if build.plain_version and not (isinstance(wheel, PipPackage) and _is_makers(wheel, build)):
+        wheel = wheels.get(build.dist)
+        if build.plain_version and not (wheel and _is_makers(wheel, build)):
             return False
         # Of the further requirements, only a local version tells one build from another.
         specs = [
@@ -117,7 +118,9 @@ def known_recipes(catalog: Catalog, lock: Lock, recipe: str | None) -> Iterator[
         ]
         if build.accelerator == "metal" and not {*map(name_of, build.requires)} <= wheels.keys():
             return False
-        return all(wheels.get(name_of(spec)) == Version(spec.partition("==")[2]) for spec in specs)
+        return all(
+            versions.get(name_of(spec)) == Version(spec.partition("==")[2]) for spec in specs
+        )
 
     def lacks_its_cuda(release: Release) -> bool:
         toolkit = catalog.toolkits[release.build.cuda] if release.build.cuda else None

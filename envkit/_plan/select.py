@@ -38,16 +38,10 @@ def choice_within(
     return Choice(tuple(distinct.values()))
 
 
-def select_stack(
-    catalog: Catalog,
-    name: str,
-    machine: Machine,
-    request: StackRequest,
-    others: Sequence[Choice] = (),
-) -> Stack:
+def select_stack(catalog: Catalog, name: str, machine: Machine, request: StackRequest) -> Stack:
     """Return the named recipe's stack, or for a name with no version, the newest that works."""
     main = Choice(tuple(catalog.candidates(name, machine.platform, request.python)))
-    return next(candidate_stacks(catalog, [main, *others], machine, request))
+    return next(candidate_stacks(catalog, [main], machine, request))
 
 
 def candidate_stacks(

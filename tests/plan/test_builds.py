@@ -20,7 +20,7 @@ from envkit._model.stack import StackRequest
 from envkit._plan.arguments import companions_among, parse_additions
 from envkit._plan.packages import make_plan
 from envkit._plan.project.review import review
-from envkit._plan.select import candidate_stacks, select_stack
+from envkit._plan.select import candidate_stacks
 
 CATALOG = bundled_catalog()
 CAPABILITIES = sorted(set(CATALOG.cards.values()))
@@ -39,10 +39,10 @@ def ask(capsys, monkeypatch):
 
 def plan_for(recipe, *packages, gpu="8.6", **options):
     machine = Machine(platform="linux-64", gpus=(Gpu(Version(gpu)),))
-    main = CATALOG.candidates(recipe, machine.platform)[0].release.framework
-    added = parse_additions(CATALOG, packages, main, machine.platform)
+    main = Choice(tuple(CATALOG.candidates(recipe, machine.platform, options.get("python"))))
+    added = parse_additions(CATALOG, packages, main.framework, machine.platform)
     request = StackRequest(companions=companions_among(CATALOG, added.extras), **options)
-    stack = select_stack(CATALOG, recipe, machine, request, added.frameworks)
+    stack = next(candidate_stacks(CATALOG, [main, *added.frameworks], machine, request))
     assert not stack.problems
     return make_plan(stack, added.extras)
 

@@ -24,7 +24,7 @@ REQUEST = StackRequest(compilers=True, vendor_indexes=True)
 
 def chosen(recipe, *gpus, request=REQUEST):
     machine = describe_machine("linux-64", list(gpus), None, CATALOG.cards)
-    stack = select_stack(CATALOG, recipe, machine, request, ())
+    stack = select_stack(CATALOG, recipe, machine, request)
     return stack, choose_compilers(CATALOG, stack, lambda: ToolkitInventory([], []))
 
 

@@ -1,7 +1,7 @@
 """Which frameworks a project names, and what it says of their versions and their CUDA."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -11,7 +11,7 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.package_names import CUDA_VERSIONS, framework_of, framework_required_by
 from envkit._model.project import Entry, ProjectCode
 from envkit._model.releases import Framework, Release
-from envkit._plan.project.code import entry_for_framework, reliance_on
+from envkit._plan.project.code import Reliance, entry_for_framework, reliance_on
 
 _CUDA_TAG = re.compile(r"cu(?:da)?(\d{1,2})\.?(\d)(?!\d)")
 _ASKS_FOR_GPU = re.compile(r"gpu|cuda|cu\d")
@@ -93,8 +93,8 @@ def framework_requirements(
     GPU. `implied` are those that the index shows to come as dependencies.
     """
     frameworks = bundled_catalog().frameworks
-    found = [*_mentioned(entries, code, implied)]
     reliance = {name: reliance_on(framework, code) for name, framework in frameworks.items()}
+    found = [*_mentioned(entries, code, reliance, implied)]
     has_listed_in_use = any(
         reliance[name].computing or (reliance[name].importing and frameworks[name].auxiliary)
         for name in (required.framework for required in found if not required.is_only_imported)
@@ -106,7 +106,7 @@ def framework_requirements(
 
     def rank(required: FrameworkRequirement) -> tuple[int, ...]:
         framework, files = frameworks[required.framework], reliance[required.framework]
-        is_aside = required.is_only_imported and not _is_central(framework, code)
+        is_aside = required.is_only_imported and not _is_central(framework, files, code)
         return (
             # A converter or an optional backend does not outweigh a framework that is listed.
             is_aside and (has_listed_in_use or not files.computing),
@@ -132,7 +132,7 @@ def framework_requirements(
     def is_kept(required: FrameworkRequirement) -> bool:
         framework, files = frameworks[required.framework], reliance[required.framework]
         if required.is_only_imported:
-            return bool(files.computing) and _is_central(framework, code)
+            return bool(files.computing) and _is_central(framework, files, code)
         # Any other may not be needed at all, and the solver will show that.
         return required.is_named or not has_named or is_meant(required) or bool(files.computing)
 
@@ -140,7 +140,10 @@ def framework_requirements(
 
 
 def _mentioned(
-    entries: Sequence[Entry], code: ProjectCode, implied: Collection[str]
+    entries: Sequence[Entry],
+    code: ProjectCode,
+    reliance: Mapping[str, Reliance],
+    implied: Collection[str],
 ) -> Iterator[FrameworkRequirement]:
     wanted = [entry for entry in entries if not entry.is_constraint]
     for name, framework in bundled_catalog().frameworks.items():
@@ -148,7 +151,7 @@ def _mentioned(
         dependants = tuple(entry for entry in wanted if framework_required_by(entry) == name)
         if dependants or name in implied or not all(entry.is_constraint for entry in own):
             yield FrameworkRequirement(name, own or dependants)
-        elif reliance_on(framework, code).importing:
+        elif reliance[name].importing:
             yield FrameworkRequirement(name, (*own, entry_for_framework(framework, code)))
 
 
@@ -162,9 +165,8 @@ def is_deliberate(required: FrameworkRequirement, entries: Sequence[Entry]) -> b
     return bool(required.entries) and (required.asks_for_gpu or is_needed or not is_frozen)
 
 
-def _is_central(framework: Framework, code: ProjectCode) -> bool:
+def _is_central(framework: Framework, reliance: Reliance, code: ProjectCode) -> bool:
     """Return whether the project cannot start without the framework."""
-    reliance = reliance_on(framework, code)
     needing = reliance.importing & code.central
     modules = framework.modules
     return any(found.top in modules and found.place.path in needing for found in code.imports)
