@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -178,12 +177,9 @@ def _choice_for(
 
 def _with_named_build(recipe: Recipe, requirement: Requirement) -> Recipe:
     """Keep only the builds that `+cu118` or `[cuda12]` names, if there are any."""
-    release, tags = recipe.release, {*requirement.extras, _local_of(requirement.specifier)}
+    local = str(requirement.specifier).partition("+")[2]
+    release, tags = recipe.release, {*requirement.extras, local}
     builds = tuple(
         build for build in release.builds if tags & ({build.local, build.extra} - {None})
     )
     return Recipe(recipe.name, release.with_builds(builds or release.builds))
-
-
-def _local_of(specifier: SpecifierSet) -> str:
-    return str(specifier).partition("+")[2]

@@ -36,7 +36,7 @@ from envkit._plan.project.open_version import Clues
 from envkit._plan.project.others import OtherFramework
 from envkit._plan.project.portability import make_portable
 from envkit._plan.project.python import first_python, first_stack
-from envkit._plan.project.release import Decision, ReleaseChooser
+from envkit._plan.project.release import ReleaseChooser
 from envkit._plan.project.rewrite import Rewrite, report_reading, report_settings
 from envkit._plan.select import can_share, other_builds_advice
 
@@ -145,11 +145,12 @@ class _Reviewer:
         decision = (
             chooser.from_name(recipe, self.spec.why_recipe) if recipe else chooser.from_file()
         )
+        usual_cuda = decision.recipe.release.build.cuda if decision.recipe else None
         result = Review(
             framework=required.framework,
             others=[other.name for other in self._others],
             version=decision.version,
-            cuda=self._cuda(required, decision),
+            cuda=self._asked_cuda(required) or usual_cuda,
             is_open=decision.is_open,
             day=decision.day,
             requested=requested,
@@ -339,11 +340,6 @@ class _Reviewer:
         return replace(
             result, stack=stack, entries=rewrite.entries, left_out=rewrite.left_out, changes=changes
         )
-
-    def _cuda(self, required: FrameworkRequirement, decision: Decision) -> Version | None:
-        """Return the CUDA that the project asks for, or else that of the release's usual build."""
-        built = decision.recipe.release.build.cuda if decision.recipe else None
-        return self._asked_cuda(required) or built
 
     def _asked_cuda(self, required: FrameworkRequirement) -> Version | None:
         """Return the CUDA of the build that the project names. TensorFlow's pins name none."""
