@@ -5,6 +5,7 @@ from pathlib import Path
 
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.pyproject import PyprojectReader
+from envkit._formats.project.toml_file import TomlFile
 from envkit._model.project import Location
 
 _OPENING = re.compile(r"(?m)^# /// script[ \t]*$")
@@ -29,4 +30,4 @@ def read_inline_script(path: Path, text: str, draft: Draft) -> None:
         return
     # The empty lines keep each value on the line that it has in the script.
     document = "\n" * (line - 1) + re.sub(r"\n# ?", "\n", block[0])
-    PyprojectReader(path, document, draft).read_script()
+    PyprojectReader(TomlFile(path, document), draft).read_script()

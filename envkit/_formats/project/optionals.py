@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +13,13 @@ from envkit._base.errors import UsageError
 from envkit._base.findings import Finding
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.pip_spec import parse_pip_spec
-from envkit._formats.project.pyproject import PyprojectReader
+from envkit._formats.project.pyproject import Offered, PyprojectReader
 from envkit._formats.project.requirements import RequirementsReader
+from envkit._formats.project.toml_file import TomlFile
 from envkit._formats.source_tree import read_source_tree
 from envkit._model.project import Entry, Location, Optionals, finding
 
 DEFAULT_GROUP = "dev"
-_Offered = dict[str, Callable[[], list[Entry]]]
 
 
 def split_extras(text: str) -> tuple[str, tuple[str, ...]]:
@@ -80,17 +80,17 @@ def read_optionals(
     return [finding("project-changed", "info", message, (), "`--group NAME` adds one.")]
 
 
-def _offered(folder: Path, draft: Draft) -> tuple[_Offered, _Offered]:
+def _offered(folder: Path, draft: Draft) -> tuple[Offered, Offered]:
     """Return the extras and the groups by their names."""
-    extras: _Offered = {}
-    groups: _Offered = {}
-    for script in filter(Path.is_file, (folder / "setup.cfg", folder / "setup.py")):
+    extras: Offered = {}
+    groups: Offered = {}
+    if script := next(filter(Path.is_file, (folder / "setup.py", folder / "setup.cfg")), None):
         tree, place = read_source_tree(folder), Location(script, 1)
         for name in tree.extras:
             own = sorted({*tree.requirements_for([name])} - {*tree.requirements_for(())})
             extras[name] = functools.partial(_parsed, own, place)
     if draft.has(path := folder / "pyproject.toml"):
-        reader = PyprojectReader(path, draft.read(path), draft)
+        reader = PyprojectReader(TomlFile(path, draft.read(path)), draft)
         extras, groups = extras | reader.extras(), reader.groups()
     return _normalised(extras), _normalised(groups)
 
@@ -99,13 +99,11 @@ def _parsed(texts: list[str], place: Location) -> list[Entry]:
     return [parse_pip_spec(text, place) for text in texts]
 
 
-def _normalised(offered: _Offered) -> _Offered:
+def _normalised(offered: Offered) -> Offered:
     return {canonicalize_name(name): entries for name, entries in offered.items()}
 
 
-def _chosen(
-    kind: str, name: str, offered: Mapping[str, Callable[[], list[Entry]]], folder: Path
-) -> list[Entry]:
+def _chosen(kind: str, name: str, offered: Offered, folder: Path) -> list[Entry]:
     if entries := offered.get(canonicalize_name(name)):
         return entries()
     raise UsageError(

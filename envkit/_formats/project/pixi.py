@@ -36,21 +36,19 @@ def platform_test(platform: str, *, is_negated: bool = False) -> str:
 
 
 class PixiReader:
-    def __init__(self, file: TomlFile, draft: Draft, prefix: str = "") -> None:
-        """`prefix` is the dotted key under which pixi's tables are."""
-        self._file, self._draft, self._prefix = file, draft, prefix
+    def __init__(self, file: TomlFile, draft: Draft) -> None:
+        self._file, self._draft = file, draft
 
-    def read(self) -> None:
-        top = self._at(self._prefix.rstrip(".")) if self._prefix else self._file.document
-        about = self._at(f"{self._prefix}workspace") or self._at(f"{self._prefix}project")
-        self._draft.name = self._draft.name or self._file.expect("name", about.get("name", ""), str)
+    def read(self, top: _Table | None = None) -> None:
+        """`top` is the table that holds pixi's tables, if they are not at the top of the file."""
+        top = top or self._file.document
+        about = self._file.inside(top, "workspace", dict) or self._file.inside(top, "project", dict)
+        self._draft.name = self._draft.name or self._file.inside(about, "name", str)
         self._add_channels(about)
         features = {"default": top} | self._tables(top, "feature")
         environments = {"default": ["default"]} | {
             name: self._features_of(name, value)
-            for name, value in self._file.expect(
-                "environments", top.get("environments", {}), dict
-            ).items()
+            for name, value in self._file.inside(top, "environments", dict).items()
         }
 
         def entries(environment: str) -> list[Entry]:
@@ -70,11 +68,8 @@ class PixiReader:
                 "To have a package of theirs, name it on the command line.",
             )
 
-    def _at(self, dotted: str) -> _Table:
-        return self._file.at(dotted, dict)
-
     def _tables(self, parent: _Table, key: str) -> dict[str, _Table]:
-        tables = self._file.expect(key, parent.get(key, {}), dict)
+        tables = self._file.inside(parent, key, dict)
         return {name: self._file.expect(name, table, dict) for name, table in tables.items()}
 
     def _features_of(self, name: str, value: object) -> list[str]:
@@ -102,7 +97,7 @@ class PixiReader:
 
     def _dependencies(self, table: _Table) -> Iterator[Entry]:
         for key in ("dependencies", "host-dependencies", "build-dependencies", "pypi-dependencies"):
-            for name, value in self._file.expect(key, table.get(key, {}), dict).items():
+            for name, value in self._file.inside(table, key, dict).items():
                 spec = value if isinstance(value, dict) else {"version": value}
                 for field in spec.keys() - {"extras", "editable"}:
                     self._file.expect(name, spec[field], str)
@@ -120,24 +115,22 @@ class PixiReader:
                     yield replace(parse_conda_spec(text, place), channel=spec.get("channel", ""))
 
     def _add_channels(self, table: _Table) -> None:
-        for channel in self._file.expect("channels", table.get("channels", []), list):
+        for channel in self._file.inside(table, "channels", list):
             name = str(channel.get("channel", "") if isinstance(channel, dict) else channel)
             self._draft.settings.append(ProjectSetting("channel", name, self._file.place(name)))
 
     def _add_settings(self, feature: _Table, *, is_feature: bool) -> None:
         if is_feature:
             self._add_channels(feature)
-        system, options = (
-            self._file.expect(key, feature.get(key, {}), dict)
-            for key in ("system-requirements", "pypi-options")
-        )
+        system = self._file.inside(feature, "system-requirements", dict)
+        options = self._file.inside(feature, "pypi-options", dict)
         # A major alone is only the least that the driver must support.
         if "." in (cuda := str(system.get("cuda", ""))).removesuffix(".0"):
             self._draft.suggest(self._file.key_place("cuda"), cuda=parse_version(cuda))
-        wheels = self._file.expect("pypi-dependencies", feature.get("pypi-dependencies", {}), dict)
+        wheels = self._file.inside(feature, "pypi-dependencies", dict)
         indexes = [spec.get("index") for spec in wheels.values() if isinstance(spec, dict)]
         indexes.append(options.get("index-url"))
-        indexes += self._file.expect("extra-index-urls", options.get("extra-index-urls", []), list)
+        indexes += self._file.inside(options, "extra-index-urls", list)
         for url in map(str, filter(None, indexes)):
             self._draft.settings.append(ProjectSetting("index", url, self._file.place(url)))
 

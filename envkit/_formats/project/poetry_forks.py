@@ -17,7 +17,13 @@ from packaging.version import Version
 from envkit._base.errors import UsageError
 from envkit._base.versions import with_latest_patch
 from envkit._formats.project.draft import Draft
-from envkit._formats.project.pyproject import PyprojectReader, poetry_entry, python_marker
+from envkit._formats.project.pyproject import (
+    PyprojectReader,
+    poetry_entry,
+    poetry_tables,
+    python_marker,
+)
+from envkit._formats.project.toml_file import TomlFile
 from envkit._model.catalog import bundled_catalog
 from envkit._model.platforms import marker_values, platforms
 from envkit._model.project import Entry, Location
@@ -68,7 +74,7 @@ def _suits(package: dict[str, Any], needs: Sequence[Entry], values: dict[str, st
 def _projects_needs(lock: Path) -> list[Entry]:
     manifest, draft = lock.with_name("pyproject.toml"), Draft()
     with contextlib.suppress(UsageError):  # it is absent, or its own reading reports the fault
-        PyprojectReader(manifest, draft.read(manifest), draft).read()
+        PyprojectReader(TomlFile(manifest, draft.read(manifest)), draft).read()
     return draft.entries
 
 
@@ -79,8 +85,7 @@ def _needs_among(lock: Path, packages: Sequence[dict[str, Any]], forked: set[str
         if canonicalize_name(package["name"]) in forked:
             continue
         for name, value in package.get("dependencies", {}).items():
-            for limit in value if isinstance(value, list) else [value]:
-                table = limit if isinstance(limit, dict) else {"version": limit}
+            for table in poetry_tables(value):
                 # No specifier can say "or", so such a limit is left to the solver.
                 is_plain = not table.get("optional") and "|" not in table.get("version", "")
                 if is_plain and canonicalize_name(name) in forked:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import default_environment
@@ -26,15 +25,15 @@ from envkit._model.packages import name_of
 from envkit._model.project import Entry, Location, ProjectSetting
 from envkit._model.spec import Cutoff
 
-_T = TypeVar("_T")
+Offered = dict[str, Callable[[], list[Entry]]]  # extras or groups, each parsed only if it is chosen
 _GPU_EXTRA = re.compile(r"(?i)gpu|cuda|^cu\d+$")
 _SOURCE_KEYS = ("git", "url", "path", "rev", "tag", "branch", "subdirectory")
 _CLAUSE = re.compile(r"(?:(\^|~(?!=)|===|[<>=!~]=|[<>=])\s*)?([^\s,]+)")
 
 
 class PyprojectReader:
-    def __init__(self, path: Path, text: str, draft: Draft) -> None:
-        self._file, self._draft = TomlFile(path, text), draft
+    def __init__(self, file: TomlFile, draft: Draft) -> None:
+        self._file, self._draft = file, draft
 
     def read(self) -> None:
         name = self._file.at("project.name", str) or self._file.at("tool.poetry.name", str)
@@ -48,11 +47,8 @@ class PyprojectReader:
                 self._draft.add(python_entry(versions, self._file.key_place(name)))
             else:
                 required += self._poetry_entries(name, value)
-        groups = {
-            name: self._file.expect(name, texts, list)
-            for name, texts in self._file.at("project.optional-dependencies", dict).items()
-        }
-        for entry in (*required, *chosen_extra(required, groups, self._requirements)):
+        extras = self._listed("project.optional-dependencies", self._requirements)
+        for entry in (*required, *chosen_extra(required, extras)):
             self._draft.add(entry)
 
         files = self._file.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
@@ -74,7 +70,7 @@ class PyprojectReader:
             day = date.fromisoformat(str(self._file.at("tool.uv", dict).get("exclude-newer"))[:10])
             self._draft.last_run = Cutoff(day, "its `exclude-newer`")
 
-    def extras(self) -> dict[str, Callable[[], list[Entry]]]:
+    def extras(self) -> Offered:
         """Return a function for each extra, which gives its entries."""
 
         def from_poetry(names: list[Any]) -> list[Entry]:
@@ -86,7 +82,7 @@ class PyprojectReader:
             "project.optional-dependencies", self._requirements
         )
 
-    def groups(self) -> dict[str, Callable[[], list[Entry]]]:
+    def groups(self) -> Offered:
         """Return a function for each dependency group, which gives its entries."""
         standard = self._file.at("dependency-groups", dict)
         poetry = {
@@ -104,14 +100,12 @@ class PyprojectReader:
             except Exception as error:  # a group of exceptions, which Python 3.10 cannot name
                 fault = str(getattr(error, "exceptions", [error])[0]).splitlines()[0]
                 raise self._file.key_place(name).error(f"this group is faulty: {fault}") from error
-            table = self._file.expect(name, poetry.get(name, {}), dict)
+            table = self._file.inside(poetry, name, dict)
             return self._requirements([*texts, *from_uv.get(name, ())]) + self._poetry_table(table)
 
         return {name: functools.partial(entries, name) for name in (*standard, *poetry, *from_uv)}
 
-    def _listed(
-        self, key: str, parse: Callable[[list[Any]], list[Entry]]
-    ) -> dict[str, Callable[[], list[Entry]]]:
+    def _listed(self, key: str, parse: Callable[[list[Any]], list[Entry]]) -> Offered:
         return {
             name: functools.partial(parse, self._file.expect(name, texts, list))
             for name, texts in self._file.at(key, dict).items()
@@ -143,9 +137,7 @@ class PyprojectReader:
 
     def _add_indexes(self, indexes: list[Any]) -> None:
         for index in indexes:
-            if url := self._file.expect(
-                "url", self._file.expect("index", index, dict).get("url", ""), str
-            ):
+            if url := self._file.inside(self._file.expect("index", index, dict), "url", str):
                 self._draft.settings.append(ProjectSetting("index", url, self._file.place(url)))
 
     def _requirements(self, texts: list[Any]) -> list[Entry]:
@@ -164,8 +156,7 @@ class PyprojectReader:
 
     def _poetry_entries(self, name: str, value: object, *, is_wanted: bool = False) -> list[Entry]:
         place, entries = self._file.key_place(name), []
-        for constraint in value if isinstance(value, list) else [value]:
-            table = constraint if isinstance(constraint, dict) else {"version": constraint}
+        for table in poetry_tables(value):
             for key in ("version", "python", "platform", "markers"):
                 self._file.expect(name, table.get(key, ""), str)
             self._file.expect(name, table.get("extras", []), list)
@@ -188,6 +179,12 @@ def python_entry(versions: str, place: Location) -> Entry:
 def minor_entry(python: Version, place: Location) -> Entry:
     """Return the entry for a Python's minor version, of which any patch will do."""
     return parse_conda_spec(f"python={minor_of(python)}", place)
+
+
+def poetry_tables(value: object) -> list[dict[str, Any]]:
+    """Return a dependency's constraints, of which Poetry takes one or several, each as a table."""
+    constraints = value if isinstance(value, list) else [value]
+    return [item if isinstance(item, dict) else {"version": item} for item in constraints]
 
 
 def poetry_entry(name: str, table: Mapping[str, Any], place: Location) -> Entry:
@@ -221,19 +218,17 @@ def pipfile_marker(package: Mapping[str, Any]) -> str:
     return " and ".join(f"({test})" for test in (package.get("markers"), *tests) if test)
 
 
-def chosen_extra(
-    required: list[Entry], groups: Mapping[str, _T], parse: Callable[[_T], list[Entry]]
-) -> list[Entry]:
+def chosen_extra(required: list[Entry], groups: Offered) -> list[Entry]:
     """Return the optional dependencies for the GPU, or else the group with the framework."""
     names = sorted(groups, key=lambda name: not _GPU_EXTRA.search(name))
     if frameworks := {*filter(None, map(framework_of, required))}:
-        entries = parse(groups[names[0]]) if names and _GPU_EXTRA.search(names[0]) else []
+        entries = groups[names[0]]() if names and _GPU_EXTRA.search(names[0]) else []
         known = bundled_catalog().frameworks.values()
         # The group may offer the GPU to users of another framework too.
         allowed = {*frameworks, None}
         allowed |= {framework.name for framework in known if framework.auxiliary}
         return [entry for entry in entries if framework_of(entry) in allowed]
-    parsed = (parse(groups[name]) for name in names)
+    parsed = (groups[name]() for name in names)
     return next((entries for entries in parsed if any(map(framework_of, entries))), [])
 
 

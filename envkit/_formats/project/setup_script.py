@@ -1,5 +1,6 @@
 """A project's requirements in its `setup.py` or `setup.cfg`, and its `.python-version`."""
 
+import functools
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from packaging.version import Version
 
 from envkit._formats.project.draft import Draft, locate
 from envkit._formats.project.pip_spec import parse_pip_spec
-from envkit._formats.project.pyproject import chosen_extra, minor_entry
+from envkit._formats.project.pyproject import Offered, chosen_extra, minor_entry
 from envkit._formats.project.requirements import RequirementsReader
 from envkit._formats.setup_files import listed_lines, parse_python, setup_cfg, setup_keywords
 from envkit._model.project import Entry, Location
@@ -54,6 +55,7 @@ def _read_arguments(arguments: dict[str, Any], path: Path, text: str, draft: Dra
         entry = parse_pip_spec(f"python{python}", locate(path, text, "python_requires"))
         draft.add(replace(entry, source="conda"))
     required, extras = entries(arguments.get("install_requires")), arguments.get("extras_require")
-    groups = extras if isinstance(extras, dict) else {}
-    for entry in (*required, *chosen_extra(required, groups, entries)):
+    listed = extras if isinstance(extras, dict) else {}
+    groups: Offered = {name: functools.partial(entries, listed[name]) for name in listed}
+    for entry in (*required, *chosen_extra(required, groups)):
         draft.add(entry)

@@ -1,6 +1,7 @@
 """A project's TOML file, whose faults are reported with their lines."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,8 +29,12 @@ class TomlFile:
         *tables, last = dotted.split(".")
         table = self.document
         for key in tables:
-            table = self.expect(key, table.get(key, {}), dict)
-        return self.expect(last, table.get(last, kind()), kind)
+            table = self.inside(table, key, dict)
+        return self.inside(table, last, kind)
+
+    def inside(self, table: Mapping[str, Any], key: str, kind: type[_T]) -> _T:
+        """The same for a key of any of the file's tables."""
+        return self.expect(key, table.get(key, kind()), kind)
 
     def expect(self, key: str, value: object, kind: type[_T]) -> _T:
         if not isinstance(value, kind):
