@@ -99,6 +99,11 @@ def read_source_tree(folder: Path) -> SourceTree:
     )
 
 
+def name_for(folder: Path) -> str:
+    """Return the name that stands in for a package's own, where its source does not tell that."""
+    return canonicalize_name(re.sub(r"[^\w.-]", "-", folder.name))
+
+
 def declared_scripts(folder: Path) -> Mapping[str, Any]:
     """Return the function of each command that any build of a folder must make."""
     return _table(_pyproject(folder), "project", "scripts")

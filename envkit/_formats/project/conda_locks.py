@@ -17,7 +17,7 @@ from envkit._formats.project.lock_entries import LockFile, git_source, sha256_ha
 from envkit._formats.project.pixi import best_environment, platform_test
 from envkit._formats.project.pyproject import minor_entry
 from envkit._model.platforms import DEFAULT_PLATFORM, platforms
-from envkit._model.project import Entry, Location
+from envkit._model.project import Entry
 
 _NOT_FROM_AN_INDEX = re.compile(r"direct\+|(?!https?://)")
 
@@ -51,10 +51,7 @@ def _parsed(lock: LockFile) -> rattler.LockFile:
         except Exception as error:  # its errors have no base of their own
             fault = redact(" ".join(str(error).split())[:200]).rstrip(".")
             line = re.search(r"at line (\d+)", fault)
-            raise Location(lock.path, int(line[1]) if line else 1).error(
-                f"this is not a lock that envkit can read: {fault}",
-                "Lock the project again, or delete it.",
-            ) from error
+            raise lock.error(fault, int(line[1]) if line else 1) from error
 
 
 def _entry(package: Any, lock: LockFile) -> Entry | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -86,11 +86,17 @@ class Draft:
             )
         self.entries.append(replace(entry, written=_as_written(entry)))
 
+    def add_all(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.add(entry)
+
 
 def _as_written(entry: Entry) -> str:
     """Spell an entry the usual way, so that no report depends on a file's spacing or case."""
-    if entry.source == "pip" or not (entry.conda_version or entry.build):
-        return str(entry) if entry.source == "pip" else f"{entry.name}{entry.specifier}"
+    if entry.source == "pip":
+        return str(entry)
+    if not (entry.conda_version or entry.build):
+        return f"{entry.name}{entry.specifier}"
     version = re.sub(r"^(\w[\w.]*)\.\*$", r"=\1", entry.conda_version) or "=*"
     return f"{entry.name}{version}{entry.build and '='}{entry.build}"
 
@@ -110,5 +116,9 @@ def locate(path: Path, text: str, *needles: str) -> Location:
     first = needles[0]
     for needle in (f'"{first}"', f"'{first}'", *needles):
         if (start := text.find(needle)) >= 0:
-            return Location(path, text.count("\n", 0, start + 1) + 1)
+            return place_at(path, text, start + 1)
     return Location(path, 1)
+
+
+def place_at(path: Path, text: str, offset: int) -> Location:
+    return Location(path, text.count("\n", 0, offset) + 1)

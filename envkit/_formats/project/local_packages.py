@@ -4,14 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from envkit._base.errors import UsageError
 from envkit._base.files import expand_user, local_path
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.optionals import read_optionals, split_extras
 from envkit._formats.project.pip_spec import parse_pip_spec
-from envkit._formats.source_tree import read_source_tree
+from envkit._formats.source_tree import name_for, read_source_tree
 from envkit._model.packages import name_of
 from envkit._model.project import Entry, Location, Optionals
 
@@ -40,7 +38,7 @@ def package_name(entry: Entry) -> str:
     folder = None if entry.name else local_path(entry.url)
     if not folder:
         return entry.key
-    return read_source_tree(folder).name or canonicalize_name(re.sub(r"[^\w.-]", "-", folder.name))
+    return read_source_tree(folder).name or name_for(folder)
 
 
 def requirement_of(entry: Entry) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from packaging.markers import Marker
 
+from envkit._base.errors import UsageError
 from envkit._formats.project.pip_spec import parse_hash, parse_marker, parse_pip_spec
 from envkit._formats.project.pyproject import python_entry, with_source
 from envkit._model.project import Entry, Location
@@ -23,6 +24,7 @@ _MANIFESTS = {
     r"pylock(\.[^.]+)?\.toml": ("pyproject.toml",),
 }
 LOCKS = [re.compile(pattern, re.IGNORECASE) for pattern in _MANIFESTS]
+LOCK_AGAIN = "Lock the project again, or delete it."
 
 
 def is_lock(name: str) -> bool:
@@ -79,6 +81,10 @@ class LockFile:
             number = next((line for text, line in self._lines.items() if key in text[:30]), 1)
             entry = python_entry(versions, Location(self.path, number))
             yield replace(entry, is_constraint=not self.is_alone)
+
+    def error(self, fault: str, line: int = 1) -> UsageError:
+        message = f"this is not a lock that envkit can read: {fault}"
+        return Location(self.path, line).error(message, LOCK_AGAIN)
 
     @staticmethod
     def is_on_this_machine(entry: Entry) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from envkit._formats.project.draft import Draft
-from envkit._formats.project.lock_entries import LockFile, git_source, lock_marker
+from envkit._formats.project.lock_entries import LOCK_AGAIN, LockFile, git_source, lock_marker
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.poetry_forks import fork_markers
 from envkit._formats.project.pyproject import pipfile_marker
@@ -26,7 +26,7 @@ def read_lock(path: Path, text: str, draft: Draft) -> None:
             draft.add(replace(entry, origin="lock"))
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise Location(path, getattr(error, "lineno", 1)).error(
-            "this is not a lock file that envkit can read", "Lock the project again, or delete it."
+            "this is not a lock file that envkit can read", LOCK_AGAIN
         ) from error
 
 

@@ -64,8 +64,7 @@ def read_optionals(
                 yield entry
 
     for name in asked.extras:
-        for entry in of_extra(name):
-            draft.add(entry)
+        draft.add_all(of_extra(name))
     for name in wanted:
         file = group_file(folder, name)
         if canonicalize_name(name) not in groups and draft.has(file):

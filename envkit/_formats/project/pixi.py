@@ -57,8 +57,7 @@ class PixiReader:
 
         with_framework = [name for name in environments if any(map(framework_of, entries(name)))]
         chosen = best_environment(with_framework or environments)
-        for entry in entries(chosen):
-            self._draft.add(entry)
+        self._draft.add_all(entries(chosen))
         for name in environments[chosen]:
             self._add_settings(features.get(name, {}), is_feature=name != "default")
         if others := sorted(features.keys() - environments[chosen]):

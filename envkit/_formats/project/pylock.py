@@ -9,18 +9,19 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from envkit._formats.project.lock_entries import LockFile, sha256_hashes
 from envkit._formats.project.toml_file import TomlFile
-from envkit._model.project import Entry, Location
+from envkit._model.project import Entry
 
 
 def pylock_entries(lock: LockFile) -> Iterator[Entry]:
     try:
         document = Pylock.from_dict(TomlFile(lock.path, lock.text).document)
     except PylockValidationError as error:
-        raise Location(lock.path, 1).error(
-            f"this is not a lock that envkit can read: {error}",
-            "Lock the project again, or delete it.",
-        ) from error
+        raise lock.error(str(error)) from error
     yield from lock.python(str(document.requires_python or ""), "requires-python")
+    defaults = {
+        "extras": frozenset[str](),
+        "dependency_groups": frozenset(document.default_groups or ()),
+    }
     for package in document.packages:
         files = filter(None, (*(package.wheels or ()), package.sdist, package.archive))
         hashes = sha256_hashes(file.hashes.get("sha256", "") for file in files)
@@ -34,10 +35,6 @@ def pylock_entries(lock: LockFile) -> Iterator[Entry]:
             hashes,
             None if is_optional else marker,
         )
-        defaults = {
-            "extras": frozenset[str](),
-            "dependency_groups": frozenset(document.default_groups or ()),
-        }
         is_default = not (is_optional and package.marker) or package.marker.evaluate(
             defaults, "lock_file"
         )

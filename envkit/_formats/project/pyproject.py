@@ -48,8 +48,7 @@ class PyprojectReader:
             else:
                 required += self._poetry_entries(name, value)
         extras = self._listed("project.optional-dependencies", self._requirements)
-        for entry in (*required, *chosen_extra(required, extras)):
-            self._draft.add(entry)
+        self._draft.add_all(required + chosen_extra(required, extras))
 
         files = self._file.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
         for file in files if isinstance(files, list) else [files]:
@@ -63,8 +62,7 @@ class PyprojectReader:
         """Read the metadata of PEP 723, whose keys are those of `[project]`."""
         if python := self._file.at("requires-python", str):
             self._draft.add(python_entry(python, self._file.key_place("requires-python")))
-        for entry in self._requirements(self._file.at("dependencies", list)):
-            self._draft.add(entry)
+        self._draft.add_all(self._requirements(self._file.at("dependencies", list)))
         self._add_indexes(self._file.at("tool.uv.index", list))
         with contextlib.suppress(ValueError):  # it may also be a span of time
             day = date.fromisoformat(str(self._file.at("tool.uv", dict).get("exclude-newer"))[:10])
@@ -127,8 +125,7 @@ class PyprojectReader:
                 names = {"ref": "rev", "file": "url"}
                 value = {names.get(key, key): item for key, item in value.items()}
                 value["markers"] = pipfile_marker(value)
-            for entry in self._poetry_entries(name, value):
-                self._draft.add(entry)
+            self._draft.add_all(self._poetry_entries(name, value))
         # Every Pipfile starts with the default index, under this name.
         sources = [
             self._file.expect("source", source, dict) for source in self._file.at("source", list)

@@ -27,7 +27,7 @@ from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import minor_entry
 from envkit._formats.project.reading import Reading
 from envkit._formats.project.saved import add_notebooks, add_saved_files
-from envkit._formats.source_tree import compiling_script, read_source_tree
+from envkit._formats.source_tree import compiling_script, name_for, read_source_tree
 from envkit._model.hashes import HashPins
 from envkit._model.modules import known_modules
 from envkit._model.package_names import framework_of
@@ -273,7 +273,7 @@ def _read_package(folder: Path, reading: Reading) -> PipPackage | None:
         for name in sorted(names):
             tools.add(parse_pip_spec(name, place))
     return PipPackage(
-        name=tree.name or canonicalize_name(re.sub(r"[^\w.-]", "-", root.name)),
+        name=tree.name or name_for(root),
         version=tree.version,
         url=root.as_uri(),
         editable=True,

@@ -74,7 +74,7 @@ class Reading:
             except UsageError as error:
                 if self.is_declared or not any(map(framework_of, self.entries)):
                     raise
-                self.note(f"{path.name} is not used. {error.message}", error.next_step)
+                self.pass_over(path, error)
 
     def add_optionals(self, asked: Optionals) -> None:
         draft = Draft(pending=self.pending)
@@ -87,6 +87,9 @@ class Reading:
             return
         self.findings += notes
         self.drafts += [draft] if draft.entries else []
+
+    def pass_over(self, path: Path, error: UsageError, severity: Severity = "warning") -> None:
+        self.note(f"{path.name} is not used. {error.message}", error.next_step, severity)
 
     def note(self, message: str, fix: str, severity: Severity = "warning") -> None:
         self.findings.append(finding("project-changed", severity, message, (), fix))

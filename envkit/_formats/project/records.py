@@ -5,7 +5,6 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -19,7 +18,7 @@ from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import minor_entry
 from envkit._formats.project.requirements import RequirementsReader
 from envkit._formats.project.yaml_file import YamlValue
-from envkit._model.project import Entry, Location
+from envkit._model.project import Location
 from envkit._model.spec import Cutoff
 
 # The keys under which MLflow's flavours and saved models state a package's version.
@@ -71,8 +70,7 @@ def read_mlmodel(path: Path, text: str, draft: Draft) -> None:
     for table in (model, *(flavor for _, flavor in model["flavors"].pairs)):
         for key, value in table.pairs:
             if key.text.endswith("_version"):
-                for entry in _stated(key.text, value.text, value.place):
-                    draft.add(entry)
+                _add_stated(key.text, value.text, value.place, draft)
     draft.last_run = last_run(model["utc_time_created"].text, "the day on which it was saved")
 
 
@@ -91,8 +89,7 @@ def read_model_config(path: Path, text: str, draft: Draft) -> None:
     inner = config.get("__version__")
     stated = {key: config[key] for key in config if key.endswith("_version")}
     for key, version in (stated | (inner if isinstance(inner, dict) else {})).items():
-        for entry in _stated(key, str(version), locate(path, text, key)):
-            draft.add(entry)
+        _add_stated(key, str(version), locate(path, text, key), draft)
     names = {entry.name for entry in draft.entries}
     frameworks = [name for pattern, name in _WEIGHTS.items() if any(path.parent.glob(pattern))]
     if names & {"transformers", "diffusers"} and "torch" not in names:
@@ -123,15 +120,15 @@ def last_run(timestamp: str, reason: str) -> Cutoff | None:
     return None
 
 
-def _stated(key: str, text: str, place: Location) -> Iterator[Entry]:
-    """Yield the package that a key names. A development version stands for its release."""
+def _add_stated(key: str, text: str, place: Location, draft: Draft) -> None:
+    """Add the package that a key names. A development version stands for its release."""
     version, spec = parse_version(text), None
     if key == "keras_version" and text in _TF_KERAS:
         spec = f"tensorflow{_TF_KERAS[text]}"
     elif key in _VERSION_KEYS and version:
         spec = f"{_VERSION_KEYS[key]}=={version.base_version}"
     if spec:
-        yield replace(parse_pip_spec(spec, place), origin="model")
+        draft.add(replace(parse_pip_spec(spec, place), origin="model"))
 
 
 def _json_object(path: Path, text: str) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def add_notebooks(reading: Reading, paths: Sequence[Path], scripts: set[str] | N
         except UsageError as error:
             if scripts is None or (len(paths) == 1 and not (scripts or reading.drafts)):
                 raise
-            reading.note(f"{path.name} is not used. {error.message}", error.next_step)
+            reading.pass_over(path, error)
     found.sort(key=lambda drafts: _age(drafts[0]), reverse=True)
     drafts, has_list = [draft for draft, _ in found], reading.has_list
     if reading.lists_packages and ((scripts or set()) - _imported_by(drafts) or reading.members):
@@ -128,4 +128,4 @@ def _add_models(reading: Reading, paths: Sequence[Path], has_program: bool) -> N
                 reading.drafts += [draft] if draft.entries else []
         except UsageError as error:
             if path.suffix == ".keras":  # a JSON file of that name may be anything
-                reading.note(f"{path.name} is not used. {error.message}", error.next_step, "info")
+                reading.pass_over(path, error, "info")

@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from envkit._formats.project.draft import Draft, locate
+from envkit._formats.project.draft import Draft, locate, place_at
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import Offered, chosen_extra, minor_entry
 from envkit._formats.project.requirements import RequirementsReader
@@ -32,8 +32,7 @@ def read_setup_cfg(path: Path, text: str, draft: Draft) -> None:
 def read_python_version(path: Path, text: str, draft: Draft) -> None:
     """Read the first version of CPython. pyenv also takes the name of a virtual environment."""
     if found := re.search(r"(?m)^[ \t]*(?i:c?python[@-]?)?(\d\.\d{1,2})(?!\d)", text):
-        place = Location(path, text.count("\n", 0, found.start()) + 1)
-        draft.add(minor_entry(Version(found[1]), place))
+        draft.add(minor_entry(Version(found[1]), place_at(path, text, found.start())))
 
 
 def _read_arguments(arguments: dict[str, Any], path: Path, text: str, draft: Draft) -> None:
@@ -57,5 +56,4 @@ def _read_arguments(arguments: dict[str, Any], path: Path, text: str, draft: Dra
     required, extras = entries(arguments.get("install_requires")), arguments.get("extras_require")
     listed = extras if isinstance(extras, dict) else {}
     groups: Offered = {name: functools.partial(entries, listed[name]) for name in listed}
-    for entry in (*required, *chosen_extra(required, groups)):
-        draft.add(entry)
+    draft.add_all(required + chosen_extra(required, groups))

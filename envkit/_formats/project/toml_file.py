@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from envkit._base import toml
 from envkit._base.yaml import MAX_NESTING
-from envkit._formats.project.draft import locate
+from envkit._formats.project.draft import locate, place_at
 from envkit._model.project import Location, quoted
 
 _T = TypeVar("_T")
@@ -49,7 +49,7 @@ class TomlFile:
 
     def _load(self) -> dict[str, Any]:
         if deep := _TOO_DEEP.search(self._text):
-            place = Location(self.path, self._text.count("\n", 0, deep.start()) + 1)
+            place = place_at(self.path, self._text, deep.start())
             raise place.error(f"the nesting is deeper than the limit of {MAX_NESTING}")
         try:
             return toml.loads(self._text)

@@ -14,6 +14,7 @@ from packaging.version import Version
 from envkit._base.errors import UsageError
 from envkit._base.remedies import Repair
 from envkit._formats.project.conda_spec import parse_conda_spec
+from envkit._formats.project.draft import place_at
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.toml_file import TomlFile
 from envkit._formats.team.find import OWN_FILE
@@ -103,10 +104,10 @@ class _Table:
         return self._find(rf"""(?<![\w-])["']?{re.escape(key)}["']?[ \t]*[=.\]]""")
 
     def place(self, key: str) -> Location:
-        return self._location(self.offset(key))
+        return place_at(self._path, self._text, self.offset(key))
 
     def place_of(self, text: str) -> Location:
-        return self._location(self._find(rf"""["']{re.escape(text)}["']"""))
+        return place_at(self._path, self._text, self._find(rf"""["']{re.escape(text)}["']"""))
 
     def _find(self, pattern: str) -> int:
         for found in re.compile(pattern).finditer(self._text, self._start):
@@ -114,9 +115,6 @@ class _Table:
             if "#" not in line:
                 return found.start()
         return self._start
-
-    def _location(self, offset: int) -> Location:
-        return Location(self._path, self._text.count("\n", 0, offset) + 1)
 
 
 def _date(table: _Table) -> date | None:
