@@ -158,7 +158,7 @@ def _patched_batch(text: bytes, action: str) -> bytes:
 def _patched(text: bytes, script: _Script) -> bytes:
     activate, deactivate = (
         script.run_hook.replace("HOOK", str(hook_path(action, script.suffix, venv=True)))
-        for action in ("activate", "deactivate")
+        for action in ACTIONS
     )
     start = re.search(f"^{script.deactivate_begins}".encode(), text, re.MULTILINE)
     if activate.encode() in text or not start:  # the shim covers a script that we do not know

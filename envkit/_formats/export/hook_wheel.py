@@ -28,13 +28,13 @@ Caps = Mapping[PurePosixPath, bytes]
 def make_wheel(manifest: Manifest, caps: Caps, python: Version) -> tuple[str, bytes]:
     """Return the wheel's file name and bytes, which depend on nothing but its contents."""
     stored = {MANIFEST: manifest.to_json().encode(), **mended_caps(caps)}
-    data = prefix_files(manifest.variables) | stored
+    data, shim = prefix_files(manifest.variables) | stored, shim_files()
     # pip skips a version that it has, and no index can offer a local version in its place.
-    contents = repr(sorted((str(path), text) for path, text in (data | shim_files()).items()))
+    contents = repr(sorted((str(path), text) for path, text in (data | shim).items()))
     version = f"{__version__}+h{hashlib.sha256(contents.encode()).hexdigest()[:10]}"
     info, tag = f"{_STEM}-{version}.dist-info", f"py{python.major}-none-any"
     members = {
-        **{str(path): text for path, text in shim_files().items()},
+        **{str(path): text for path, text in shim.items()},
         **{f"{_STEM}-{version}.data/data/{path}": text for path, text in sorted(data.items())},
         f"{info}/METADATA": (
             f"Metadata-Version: 2.1\nName: {HOOKS_DISTRIBUTION}\nVersion: {version}\n"

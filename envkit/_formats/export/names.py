@@ -8,6 +8,11 @@ from envkit._base.settings.settings import DEFAULT_CHANNEL, Settings
 from envkit._model.packages import CondaPackage
 
 MAIN_FILE = "environment.yml"
+# The end of a conda package's address, with a group for each field of its record that it tells.
+CONDA_FILE = (
+    r"(?P<subdir>[\w-]+)/(?P<fn>(?P<name>\w[\w.-]*)-(?P<version>[\w.+!%]+)"
+    r"-(?P<build>[\w.+%]+)\.(conda|tar\.bz2))"
+)
 
 _HOME = "file://${HOME}/"  # conda and mamba expand it
 

@@ -18,15 +18,13 @@ from envkit._base.text import read_text
 from envkit._base.yaml import load_yaml
 from envkit._formats.export import names
 from envkit._formats.export.hook_wheel import FILE_PATTERN, Caps, read_wheel
-from envkit._formats.export.names import with_home
 from envkit._model.environment import Manifest
 from envkit._model.packages import CondaPackage, Lock, PipPackage
 from envkit._model.platforms import platforms
 
 _T = TypeVar("_T")
 _EXPLICIT = re.compile(
-    r"(?P<url>\w+://[^\s#]+/(?P<subdir>[\w-]+)/(?P<fn>(?P<name>\w[\w.-]*)-(?P<version>[\w.+!%]+)"
-    r"-(?P<build>[\w.+%]+)\.(conda|tar\.bz2)))"
+    rf"(?P<url>\w+://[^\s#]+/{names.CONDA_FILE})"
     r"#((sha256:)?(?P<sha256>[0-9a-f]{64})|(?P<md5>[0-9a-f]{32}))",
     re.ASCII,
 )
@@ -114,7 +112,7 @@ def _read_lock(path: Path, parse: Callable[[str], _T]) -> dict[str, _T]:
 
 
 def _conda_package(line: str) -> CondaPackage:
-    if not (match := _EXPLICIT.fullmatch(with_home(line))):
+    if not (match := _EXPLICIT.fullmatch(names.with_home(line))):
         raise ValueError("expected a package's address, `#` and its hash")
     record = {key: unquote(value) for key, value in match.groupdict().items() if value}
     return CondaPackage(record | {"url": match["url"], "build_number": 0})

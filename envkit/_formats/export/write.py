@@ -11,6 +11,7 @@ from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.files import (
     can_write,
     delete_temporary_files,
+    differing,
     local_path,
     relative_path,
     write_files,
@@ -54,6 +55,7 @@ def render(
     """Render one platform's files by name, with `file`, its environment.yml, last."""
     lock = resolved.lock
     wheel_name, wheel = make_wheel(resolved.manifest, resolved.caps, resolved.stack.python)
+    wheel_hash = f"sha256:{hashlib.sha256(wheel).hexdigest()}"
     ordinary = [package for package in lock.pip if not (package.build_need or package.is_project)]
     packages = _portable(ordinary, folder, warn)
     local = {
@@ -63,7 +65,7 @@ def render(
     }
     remote = [package for package in packages if package.name not in local]
     hashed = [package.hashed_requirement for package in remote if package.hashes]
-    hashed.append(f"./{wheel_name} \\\n    --hash=sha256:{hashlib.sha256(wheel).hexdigest()}")
+    hashed.append(f"./{wheel_name} \\\n    --hash={wheel_hash}")
     unhashed = [*(package.requirement for package in remote if not package.hashes), *local.values()]
 
     channels = channels_of(lock.conda, settings)
@@ -81,7 +83,7 @@ def render(
         name=HOOKS_DISTRIBUTION,
         version=None,
         url=(folder / wheel_name).as_uri(),
-        hashes=(f"sha256:{hashlib.sha256(wheel).hexdigest()}",),
+        hashes=(wheel_hash,),
     )
     texts[names.pylock(lock.platform)] = pylock_text(
         [*packages, hooks], resolved.stack.python, lock.platform, folder
@@ -166,14 +168,10 @@ def check_folder(folder: Path, force: bool) -> None:
 def write_export(folder: Path, files: Mapping[str, bytes], force: bool) -> list[str]:
     """Write the files, and return the names of an earlier export's that are now out of date."""
     # A file that is already right is what a killed export leaves.
-    differing = [
-        name
-        for name, content in files.items()
-        if os.path.lexists(path := folder / name)
-        and not (path.is_file() and path.read_bytes() == content)
-    ]
-    if differing and not force:
-        raise _exists_error(folder, differing)
+    changed = differing({folder / name: content for name, content in files.items()})
+    taken = [path.name for path in changed if os.path.lexists(path)]
+    if taken and not force:
+        raise _exists_error(folder, taken)
     with uninterrupted():
         delete_temporary_files(folder)
         in_order = sorted(files, key=lambda name: name == names.MAIN_FILE)

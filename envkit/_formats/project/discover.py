@@ -132,9 +132,9 @@ def _hints(folder: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
     scripts = _matching(_SCRIPT, files)
     guides = _matching(README, files)
     for path in (path for path in inside if _SCRIPT_FOLDER.fullmatch(path.name)):
-        scripts += _matching(_SCRIPT, _files_in(path)) if "doc" not in path.name.lower() else []
-        readmes = _matching(README, _files_in(path))
-        guides += [readme for readme in readmes if "install" in readme.name.lower()]
+        inner = _files_in(path)
+        scripts += _matching(_SCRIPT, inner) if "doc" not in path.name.lower() else []
+        guides += [file for file in _matching(README, inner) if "install" in file.name.lower()]
     # A larger script is an installer with an archive inside, such as Miniconda's.
     installers = [script for script in scripts if script.stat().st_size > MAX_BYTES]
     scripts = [script for script in scripts if script not in installers]

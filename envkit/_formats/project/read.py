@@ -77,8 +77,7 @@ def read_project(
     )
     is_read = (has_code or is_code) and not top.is_declared
     code = _read_code(reading, is_whole=has_code) if is_read else ProjectCode()
-    has_imports = any(known_modules().providers_of(found.module) for found in code.imports)
-    if is_folder and not (reading.drafts or code.uses or has_imports or top.is_declared):
+    if is_folder and not (reading.drafts or top.is_declared or _uses_a_known_package(code)):
         example = f", such as {reading.unread[0]}" if reading.unread else ""
         raise NothingListed(
             f"{path} has no file that lists packages, such as environment.yml, requirements.txt "
@@ -124,6 +123,11 @@ def read_project(
         suggested_time=_latest(draft.suggested_time for draft in drafts),
         last_run=_latest(draft.last_run for draft in drafts),
     )
+
+
+def _uses_a_known_package(code: ProjectCode) -> bool:
+    providers = (known_modules().providers_of(found.module) for found in code.imports)
+    return bool(code.uses) or any(providers)
 
 
 def _suggested(kind: str, reading: Reading) -> Version | None:

@@ -10,16 +10,14 @@ from pathlib import Path
 
 from envkit._base.errors import UsageError
 from envkit._base.progress import some_of
-from envkit._base.text import read_text
 from envkit._formats.folders import walk
 from envkit._formats.project.discover import RECORDS
-from envkit._formats.project.draft import MAX_LONG_BYTES, Draft
-from envkit._formats.project.kinds import read_file
+from envkit._formats.project.draft import Draft
 from envkit._formats.project.own_modules import SIDE_FOLDER
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.python_file import read_python
 from envkit._formats.project.reading import Reading
-from envkit._formats.project.records import states_a_version
+from envkit._formats.project.records import read_keras_archive, read_model_config, states_a_version
 from envkit._formats.source_tree import read_source_tree
 from envkit._model.project import Location
 
@@ -118,14 +116,17 @@ def _add_models(reading: Reading, paths: Sequence[Path], has_program: bool) -> N
     for path in paths:
         if any(map(SIDE_FOLDER.fullmatch, path.relative_to(reading.root).parts[:-1])):
             continue
+        draft = Draft()
         try:
             if not path.is_file():
                 continue
-            if path.suffix == ".keras" or states_a_version(read_text(path, MAX_LONG_BYTES)):
-                read_file(path, draft := Draft())
-                if not is_alone:
-                    draft.only_narrow()
-                reading.drafts += [draft] if draft.entries else []
+            if path.suffix == ".keras":
+                read_keras_archive(path, draft)
+            elif states_a_version(text := draft.read(path)):
+                read_model_config(path, text, draft)
+            if not is_alone:
+                draft.only_narrow()
+            reading.drafts += [draft] if draft.entries else []
         except UsageError as error:
             if path.suffix == ".keras":  # a JSON file of that name may be anything
                 reading.pass_over(path, error, "info")

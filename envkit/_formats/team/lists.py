@@ -92,11 +92,7 @@ def _can_be_edited(path: Path) -> bool:
     is_a_hosts = (
         path.name in ("python_env.yaml", "runtime.txt") and path.parent.name != "requirements"
     )
-    return not is_a_hosts and (_is_plain(path) or path.suffix.lower() in _YAML)
-
-
-def _is_plain(path: Path) -> bool:
-    return path.suffix.lower() in (".txt", ".in")
+    return not is_a_hosts and path.suffix.lower() in (".txt", ".in", *_YAML)
 
 
 def _by_hand(place: Location) -> UsageError:

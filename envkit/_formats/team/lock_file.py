@@ -16,7 +16,7 @@ from ruamel.yaml.error import YAMLError
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.prefix import CONSTRAINTS, PINNED
-from envkit._formats.export.names import address_of
+from envkit._formats.export.names import CONDA_FILE, address_of
 from envkit._formats.team.addresses import absolute, relative_to
 from envkit._model.packages import BuildNeed, CondaPackage, Extras, Lock, PipPackage, file_name
 from envkit._model.platforms import platforms
@@ -30,11 +30,7 @@ _CONDA_FIELDS = (
     *("build_number", "noarch", "sha256", "md5", "depends", "constrains", "track_features"),
     *("python_site_packages_path", "license", "size", "timestamp"),
 )
-_CONDA_FILE = re.compile(
-    r"\w+://\S+/(?P<subdir>[\w-]+)/(?P<fn>(?P<name>\w[\w.-]*)-(?P<version>[\w.+!%]+)"
-    r"-(?P<build>[\w.+%]+)\.(conda|tar\.bz2))",
-    re.ASCII,
-)
+_CONDA_FILE = re.compile(rf"\w+://\S+/{CONDA_FILE}", re.ASCII)
 
 
 def _matching(pattern: str) -> Any:

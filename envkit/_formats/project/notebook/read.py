@@ -100,7 +100,8 @@ def _printed(
 ) -> list[Entry]:
     """Return the last version that was printed of each package that it installs or imports."""
     packages = {entry.key: entry.key for entry in installed}
-    for module, alias in itertools.chain(*(_imports(cell.python) for cell in cells)):
+    importing = (cell.python for cell in cells if "import" in cell.python)
+    for module, alias in itertools.chain(*map(_imports, importing)):
         if providers := known_modules().providers_of(module):
             names = (providers[0], module, alias or module)
             packages |= dict.fromkeys(map(canonicalize_name, names), providers[0])
