@@ -5,7 +5,6 @@ from pathlib import Path
 
 from envkit._formats.project.draft import Draft, place_at
 from envkit._formats.project.pyproject import PyprojectReader
-from envkit._formats.project.toml_file import TomlFile
 
 _OPENING = re.compile(r"(?m)^# /// script[ \t]*$")
 _BLOCK = re.compile(r"(?:\n#.*)*(?=\n# ///[ \t]*$)", re.M)
@@ -29,4 +28,4 @@ def read_inline_script(path: Path, text: str, draft: Draft) -> None:
         return
     # The empty lines keep each value on the line that it has in the script.
     document = "\n" * (place.line - 1) + re.sub(r"\n# ?", "\n", block[0])
-    PyprojectReader(TomlFile(path, document), draft).read_script()
+    PyprojectReader(path, document, draft).read_script()

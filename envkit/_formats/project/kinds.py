@@ -21,18 +21,12 @@ from envkit._formats.project.toml_file import TomlFile
 _Reader = Callable[[Path, str, Draft], None]
 
 _UNSUPPORTED = re.compile(r"(?i)(?!requirements).*\.(lock|json)")
-
-
-def _read_pipfile(path: Path, text: str, draft: Draft) -> None:
-    PyprojectReader(TomlFile(path, text), draft).read_pipfile()
-
-
 _BY_NAME: dict[str, _Reader] = {
     ".python-version": setup_script.read_python_version,
     "cog.yaml": images.read_cog,
     "cog.yml": images.read_cog,
     "mlmodel": records.read_mlmodel,
-    "pipfile": _read_pipfile,
+    "pipfile": lambda *given: PyprojectReader(*given).read_pipfile(),
     "pixi.toml": lambda path, text, draft: PixiReader(TomlFile(path, text), draft).read(),
     "postbuild": commands.read_script,
     "python_env.yaml": records.read_python_env,
@@ -97,10 +91,10 @@ def _read_readme(path: Path, text: str, draft: Draft) -> None:
 
 
 def _read_pyproject(path: Path, text: str, draft: Draft) -> None:
-    file = TomlFile(path, text)
-    PyprojectReader(file, draft).read()
-    if tables := file.at("tool.pixi", dict):
-        PixiReader(file, draft).read(tables)
+    pyproject = PyprojectReader(path, text, draft)
+    pyproject.read()
+    if tables := pyproject.file.at("tool.pixi", dict):
+        PixiReader(pyproject.file, draft).read(tables)
 
 
 def _read_environment(path: Path, text: str, draft: Draft) -> None:

@@ -15,7 +15,6 @@ from envkit._formats.project.draft import Draft
 from envkit._formats.project.pip_spec import parse_pip_spec
 from envkit._formats.project.pyproject import Offered, PyprojectReader
 from envkit._formats.project.requirements import RequirementsReader
-from envkit._formats.project.toml_file import TomlFile
 from envkit._formats.source_tree import read_source_tree
 from envkit._model.project import Entry, Location, Optionals, finding
 
@@ -89,7 +88,7 @@ def _offered(folder: Path, draft: Draft) -> tuple[Offered, Offered]:
             own = sorted({*tree.requirements_for([name])} - {*tree.requirements_for(())})
             extras[name] = functools.partial(_parsed, own, place)
     if draft.has(path := folder / "pyproject.toml"):
-        reader = PyprojectReader(TomlFile(path, draft.read(path)), draft)
+        reader = PyprojectReader(path, draft.read(path), draft)
         extras, groups = extras | reader.extras(), reader.groups()
     return _normalised(extras), _normalised(groups)
 

@@ -23,7 +23,6 @@ from envkit._formats.project.pyproject import (
     poetry_tables,
     python_marker,
 )
-from envkit._formats.project.toml_file import TomlFile
 from envkit._model.catalog import bundled_catalog
 from envkit._model.platforms import marker_values, platforms
 from envkit._model.project import Entry, Location
@@ -74,7 +73,7 @@ def _suits(package: dict[str, Any], needs: Sequence[Entry], values: dict[str, st
 def _projects_needs(lock: Path) -> list[Entry]:
     manifest, draft = lock.with_name("pyproject.toml"), Draft()
     with contextlib.suppress(UsageError):  # it is absent, or its own reading reports the fault
-        PyprojectReader(TomlFile(manifest, draft.read(manifest)), draft).read()
+        PyprojectReader(manifest, draft.read(manifest), draft).read()
     return draft.entries
 
 

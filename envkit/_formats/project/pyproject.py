@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
@@ -32,47 +33,47 @@ _CLAUSE = re.compile(r"(?:(\^|~(?!=)|===|[<>=!~]=|[<>=])\s*)?([^\s,]+)")
 
 
 class PyprojectReader:
-    def __init__(self, file: TomlFile, draft: Draft) -> None:
-        self._file, self._draft = file, draft
+    def __init__(self, path: Path, text: str, draft: Draft) -> None:
+        self.file, self._draft = TomlFile(path, text), draft
 
     def read(self) -> None:
-        name = self._file.at("project.name", str) or self._file.at("tool.poetry.name", str)
+        name = self.file.at("project.name", str) or self.file.at("tool.poetry.name", str)
         self._draft.name = self._draft.name or name or None
-        if python := self._file.at("project.requires-python", str):
-            self._draft.add(python_entry(python, self._file.place("requires-python")))
-        required = self._requirements(self._file.at("project.dependencies", list))
-        for name, value in self._file.at("tool.poetry.dependencies", dict).items():
+        if python := self.file.at("project.requires-python", str):
+            self._draft.add(python_entry(python, self.file.place("requires-python")))
+        required = self._requirements(self.file.at("project.dependencies", list))
+        for name, value in self.file.at("tool.poetry.dependencies", dict).items():
             if name.lower() == "python":
-                versions = self._file.expect(name, value, str)
-                self._draft.add(python_entry(versions, self._file.key_place(name)))
+                versions = self.file.expect(name, value, str)
+                self._draft.add(python_entry(versions, self.file.key_place(name)))
             else:
                 required += self._poetry_entries(name, value)
         extras = self._listed("project.optional-dependencies", self._requirements)
         self._draft.add_all(required + chosen_extra(required, extras))
 
-        files = self._file.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
+        files = self.file.at("tool.setuptools.dynamic.dependencies", dict).get("file", [])
         for file in files if isinstance(files, list) else [files]:
-            place = self._file.place(self._file.expect("file", file, str))
-            RequirementsReader(self._draft, (self._file.path,)).include(file, place)
+            place = self.file.place(self.file.expect("file", file, str))
+            RequirementsReader(self._draft, (self.file.path,)).include(file, place)
         self._add_indexes(
-            self._file.at("tool.poetry.source", list) + self._file.at("tool.uv.index", list)
+            self.file.at("tool.poetry.source", list) + self.file.at("tool.uv.index", list)
         )
 
     def read_script(self) -> None:
         """Read the metadata of PEP 723, whose keys are those of `[project]`."""
-        if python := self._file.at("requires-python", str):
-            self._draft.add(python_entry(python, self._file.key_place("requires-python")))
-        self._draft.add_all(self._requirements(self._file.at("dependencies", list)))
-        self._add_indexes(self._file.at("tool.uv.index", list))
+        if python := self.file.at("requires-python", str):
+            self._draft.add(python_entry(python, self.file.key_place("requires-python")))
+        self._draft.add_all(self._requirements(self.file.at("dependencies", list)))
+        self._add_indexes(self.file.at("tool.uv.index", list))
         with contextlib.suppress(ValueError):  # it may also be a span of time
-            day = date.fromisoformat(str(self._file.at("tool.uv", dict).get("exclude-newer"))[:10])
+            day = date.fromisoformat(str(self.file.at("tool.uv", dict).get("exclude-newer"))[:10])
             self._draft.last_run = Cutoff(day, "its `exclude-newer`")
 
     def extras(self) -> Offered:
         """Return a function for each extra, which gives its entries."""
 
         def from_poetry(names: list[Any]) -> list[Entry]:
-            optional = self._file.at("tool.poetry.dependencies", dict)
+            optional = self.file.at("tool.poetry.dependencies", dict)
             chosen = (name for name in optional if canonicalize_name(name) in map(name_of, names))
             return self._poetry_table({name: optional[name] for name in chosen})
 
@@ -82,14 +83,14 @@ class PyprojectReader:
 
     def groups(self) -> Offered:
         """Return a function for each dependency group, which gives its entries."""
-        standard = self._file.at("dependency-groups", dict)
+        standard = self.file.at("dependency-groups", dict)
         poetry = {
-            name: self._file.expect(name, table, dict).get("dependencies", {})
-            for name, table in self._file.at("tool.poetry.group", dict).items()
+            name: self.file.expect(name, table, dict).get("dependencies", {})
+            for name, table in self.file.at("tool.poetry.group", dict).items()
         }
-        if old := self._file.at("tool.poetry.dev-dependencies", dict):
+        if old := self.file.at("tool.poetry.dev-dependencies", dict):
             poetry["dev"] = old | poetry.get("dev", {})
-        listed = self._file.at("tool.uv.dev-dependencies", list)
+        listed = self.file.at("tool.uv.dev-dependencies", list)
         from_uv = {"dev": listed} if listed else {}
 
         def entries(name: str) -> list[Entry]:
@@ -97,16 +98,16 @@ class PyprojectReader:
                 texts = resolve_dependency_groups(standard, name) if name in standard else ()
             except Exception as error:  # a group of exceptions, which Python 3.10 cannot name
                 fault = str(getattr(error, "exceptions", [error])[0]).splitlines()[0]
-                raise self._file.key_place(name).error(f"this group is faulty: {fault}") from error
-            table = self._file.inside(poetry, name, dict)
+                raise self.file.key_place(name).error(f"this group is faulty: {fault}") from error
+            table = self.file.inside(poetry, name, dict)
             return self._requirements([*texts, *from_uv.get(name, ())]) + self._poetry_table(table)
 
         return {name: functools.partial(entries, name) for name in (*standard, *poetry, *from_uv)}
 
     def _listed(self, key: str, parse: Callable[[list[Any]], list[Entry]]) -> Offered:
         return {
-            name: functools.partial(parse, self._file.expect(name, texts, list))
-            for name, texts in self._file.at(key, dict).items()
+            name: functools.partial(parse, self.file.expect(name, texts, list))
+            for name, texts in self.file.at(key, dict).items()
         }
 
     def _poetry_table(self, table: Mapping[str, Any]) -> list[Entry]:
@@ -118,9 +119,9 @@ class PyprojectReader:
 
     def read_pipfile(self) -> None:
         """Read a Pipfile, whose packages are written as Poetry's are."""
-        if python := self._file.at("requires.python_version", str):
-            self._draft.add(python_entry(f"{python}.*", self._file.key_place("python_version")))
-        for name, value in self._file.at("packages", dict).items():
+        if python := self.file.at("requires.python_version", str):
+            self._draft.add(python_entry(f"{python}.*", self.file.key_place("python_version")))
+        for name, value in self.file.at("packages", dict).items():
             if isinstance(value, dict):  # a few of its keys have other names
                 names = {"ref": "rev", "file": "url"}
                 value = {names.get(key, key): item for key, item in value.items()}
@@ -128,35 +129,35 @@ class PyprojectReader:
             self._draft.add_all(self._poetry_entries(name, value))
         # Every Pipfile starts with the default index, under this name.
         sources = [
-            self._file.expect("source", source, dict) for source in self._file.at("source", list)
+            self.file.expect("source", source, dict) for source in self.file.at("source", list)
         ]
         self._add_indexes([source for source in sources if source.get("name") != "pypi"])
 
     def _add_indexes(self, indexes: list[Any]) -> None:
         for index in indexes:
-            if url := self._file.inside(self._file.expect("index", index, dict), "url", str):
-                self._draft.settings.append(ProjectSetting("index", url, self._file.place(url)))
+            if url := self.file.inside(self.file.expect("index", index, dict), "url", str):
+                self._draft.settings.append(ProjectSetting("index", url, self.file.place(url)))
 
     def _requirements(self, texts: list[Any]) -> list[Entry]:
         sources = {
             canonicalize_name(name): source
-            for name, source in self._file.at("tool.uv.sources", dict).items()
+            for name, source in self.file.at("tool.uv.sources", dict).items()
         }
         entries = []
         for text in texts:
             entry = parse_pip_spec(
-                self._file.expect("dependencies", text, str), self._file.place(text)
+                self.file.expect("dependencies", text, str), self.file.place(text)
             )
             source = sources.get(canonicalize_name(entry.name))
             entries.append(self._with_source(entry, source) if isinstance(source, dict) else entry)
         return entries
 
     def _poetry_entries(self, name: str, value: object, *, is_wanted: bool = False) -> list[Entry]:
-        place, entries = self._file.key_place(name), []
+        place, entries = self.file.key_place(name), []
         for table in poetry_tables(value):
             for key in ("version", "python", "platform", "markers"):
-                self._file.expect(name, table.get(key, ""), str)
-            self._file.expect(name, table.get("extras", []), list)
+                self.file.expect(name, table.get(key, ""), str)
+            self.file.expect(name, table.get("extras", []), list)
             entry = poetry_entry(name, table, place)
             if is_wanted or not table.get("optional") or framework_of(entry):
                 entries.append(self._with_source(entry, table))
@@ -164,7 +165,7 @@ class PyprojectReader:
 
     def _with_source(self, entry: Entry, table: dict[str, Any]) -> Entry:
         for key in _SOURCE_KEYS:
-            self._file.expect(entry.name, table.get(key, ""), str)
+            self.file.expect(entry.name, table.get(key, ""), str)
         return with_source(entry, table)
 
 
