@@ -200,7 +200,7 @@ def _metadata(folder: Path) -> dict[str, Any]:
 def _pyproject(folder: Path) -> Mapping[str, Any]:
     try:
         return toml.loads(text_or_empty(folder / "pyproject.toml"))
-    except ValueError:  # the build will report it
+    except (ValueError, RecursionError):  # the build will report it
         return {}
 
 

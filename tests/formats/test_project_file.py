@@ -14,10 +14,13 @@ from support.team import pyproject
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.prefix import CONSTRAINTS, PINNED
+from envkit._formats.project.read import read_project
 from envkit._formats.team.find import find_project_file
+from envkit._formats.team.lists import replacing
 from envkit._formats.team.lock_file import parse_lock, render_lock
 from envkit._formats.team.table import read_table
 from envkit._model.packages import CondaPackage, Extras, Lock, PipPackage
+from envkit._model.project import Optionals
 from envkit._model.team import LockedMachine, MachineEntry, TeamLock
 from envkit._operations.team import edits
 from envkit._operations.team.files import TeamProject
@@ -265,3 +268,9 @@ def test_a_lock_that_cannot_be_used_says_how_to_go_on(tmp_path, lock, old, new, 
     assert old in text
     with pytest.raises(EnvkitError, match=said):
         parse_lock(tmp_path / "envkit.lock", text.replace(old, new))
+
+
+def test_a_last_line_that_ends_in_a_backslash_can_be_taken_out(tmp_path):
+    (path := tmp_path / "requirements.txt").write_text(text := "torch\nsix \\")
+    _, six = read_project(str(path)).entries
+    assert replacing(six, None, Optionals())(text) == "torch"

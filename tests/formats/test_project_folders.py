@@ -353,3 +353,10 @@ def test_packages_in_subfolders_are_all_taken_where_they_agree(read):
 def test_packages_in_subfolders_that_disagree_are_left_to_the_user(read):
     with pytest.raises(UsageError, match="vision"):
         read(subpackages(["torch==1.13.1"], ["torch==2.4.1"]))
+
+
+def test_a_pyproject_that_is_nested_too_deeply_is_passed_over(tmp_path):
+    files = {"requirements.txt": "torch", "pyproject.toml": f"a = {'[' * 5000}{']' * 5000}"}
+    project = read_project(str(write_project(tmp_path, files)))
+    assert [entry.name for entry in project.entries] == ["torch"]
+    assert project.findings[0].message.startswith("pyproject.toml is not used.")

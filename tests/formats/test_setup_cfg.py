@@ -33,3 +33,8 @@ def test_an_extra_takes_the_same_forms(tmp_path):
     text = "[options]\ninstall_requires = jax\n[options.extras_require]\ngpu = file: a.txt, b.txt"
     folder = write_project(tmp_path, {"setup.cfg": text, "a.txt": "cupy", "b.txt": "six"})
     assert [entry.name for entry in read_project(str(folder)).entries] == ["jax", "cupy", "six"]
+
+
+def test_a_bare_version_of_python_is_a_limit_on_python(tmp_path):
+    folder = write_project(tmp_path, {"setup.cfg": "[options]\npython_requires = 3.8"})
+    assert [entry.written for entry in read_project(str(folder)).entries] == ["python==3.8"]

@@ -2,15 +2,13 @@
 
 import functools
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from envkit._formats.project.draft import Draft, locate, place_at
-from envkit._formats.project.pip_spec import parse_pip_spec
-from envkit._formats.project.pyproject import Offered, chosen_extra, minor_entry
+from envkit._formats.project.pyproject import Offered, chosen_extra, minor_entry, python_entry
 from envkit._formats.project.requirements import RequirementsReader
 from envkit._formats.setup_files import listed_lines, parse_python, setup_cfg, setup_keywords
 from envkit._model.project import Entry, Location
@@ -51,8 +49,7 @@ def _read_arguments(arguments: dict[str, Any], path: Path, text: str, draft: Dra
     if isinstance(name := arguments.get("name"), str):
         draft.name = draft.name or name
     if isinstance(python := arguments.get("python_requires"), str):
-        entry = parse_pip_spec(f"python{python}", locate(path, text, "python_requires"))
-        draft.add(replace(entry, source="conda"))
+        draft.add(python_entry(python, locate(path, text, "python_requires")))
     required, extras = entries(arguments.get("install_requires")), arguments.get("extras_require")
     listed = extras if isinstance(extras, dict) else {}
     groups: Offered = {name: functools.partial(entries, listed[name]) for name in listed}

@@ -69,7 +69,8 @@ def replacing(old: Entry, new: Entry | None, optionals: Optionals) -> Edit:
     def edit(text: str) -> str:
         _require_handwritten(text, path)
         lines, first = text.split("\n"), old.place.line - 1
-        last = next(at for at in range(first, len(lines)) if not lines[at].endswith("\\"))
+        ends = (at for at in range(first, len(lines)) if not lines[at].endswith("\\"))
+        last = next(ends, len(lines) - 1)
         lead = (_YAML_ITEM if path.suffix.lower() in _YAML else re.compile(r"\s*")).match(
             lines[first]
         )
