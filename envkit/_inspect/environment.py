@@ -106,6 +106,11 @@ class InstalledPackage:
         lines = text_or_empty(self.metadata / "installed-files.txt").splitlines()
         return [f"{self.metadata.name}/{line}" for line in lines]
 
+    @property
+    def libraries(self) -> list[Path]:
+        """The shared objects among its `listed_files`."""
+        return [self.metadata.parent / name for name in self.listed_files if name.endswith(".so")]
+
 
 @dataclass(frozen=True, kw_only=True)
 class InstalledEnvironment:

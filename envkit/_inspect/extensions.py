@@ -10,6 +10,7 @@ from pathlib import Path
 from envkit._base.text import text_or_empty
 from envkit._inspect.binaries import read_elf, read_section, read_symbols
 from envkit._inspect.environment import InstalledPackage
+from envkit._inspect.origins import editable_folder
 from envkit._model.package_names import framework_named
 from envkit._model.releases import Kernels
 
@@ -42,32 +43,27 @@ def is_built_by_envkit(package: InstalledPackage) -> bool:
     return (package.metadata / BUILD_MARK).exists()
 
 
-def extension_binaries(
-    package: InstalledPackage, folder: Path | None = None
-) -> list[ExtensionBinary]:
+def extension_binaries(package: InstalledPackage) -> list[ExtensionBinary]:
     """Return a package's libraries that link to PyTorch, unless an index could have published it.
 
     No public index takes a wheel with the bare `linux` tag, and skipping the rest keeps this quick.
-    `folder` is where the files of an editable package are.
     """
     wheel = text_or_empty(package.metadata / "WHEEL")
     is_portable = wheel and not re.search(r"(?m)^Tag: .*-linux_", wheel)
     if is_portable or package.from_conda or framework_named(package.name):
         return []
     found = []
-    for path in _libraries_of(package, folder):
+    for path in (*package.libraries, *_editable_libraries(package)):
         if (elf := read_elf(path)) and any(map(_TORCH_LIBRARY.fullmatch, elf.needed)):
             found.append(ExtensionBinary(path, elf.needed))
     return found
 
 
-def _libraries_of(package: InstalledPackage, folder: Path | None) -> Iterator[Path]:
-    site_packages = package.metadata.parent
-    yield from (site_packages / name for name in package.listed_files if name.endswith(".so"))
-    for pattern in ("*.so", "*/*.so", "*/*/*.so") if folder else ():
-        assert folder
-        found = folder.glob(pattern)
-        yield from (path for path in found if path.relative_to(folder).parts[0] != "build")
+def _editable_libraries(package: InstalledPackage) -> Iterator[Path]:
+    if folder := editable_folder(package.metadata):
+        for pattern in ("*.so", "*/*.so", "*/*/*.so"):
+            found = folder.glob(pattern)
+            yield from (path for path in found if path.relative_to(folder).parts[0] != "build")
 
 
 def lacking_in_torch(binaries: list[ExtensionBinary], torch: InstalledPackage) -> list[str]:

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from envkit._base.versions import parse_version
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
 from envkit._inspect.extensions import extension_binaries, is_built_by_envkit
-from envkit._inspect.origins import developed_packages, editable_folder, with_origin
+from envkit._inspect.origins import developed_packages, origin_of
 from envkit._model.graph import PackageGraph
 from envkit._model.package_names import HOOKS_DISTRIBUTION
 from envkit._model.packages import Lock, PipPackage, conda_key
@@ -17,9 +17,7 @@ from envkit._model.packages import Lock, PipPackage, conda_key
 def installed_lock(environment: InstalledEnvironment) -> Lock:
     """Return the packages as they are, with their origins and with no hashes for pip's."""
     pip = [
-        with_origin(PipPackage(name=found.name, version=found.stated_version), found.metadata)
-        for found in environment.pip_packages
-        if found.name != HOOKS_DISTRIBUTION
+        origin_of(found) for found in environment.pip_packages if found.name != HOOKS_DISTRIBUTION
     ]
     pip += developed_packages(environment.site_packages) if environment.site_packages else ()
     conda = (record.package for _, record in sorted(environment.conda.items()))
@@ -76,8 +74,7 @@ def _as_compiled(package: PipPackage, environment: InstalledEnvironment) -> PipP
         return None
     # A local version from an index is a maker's build, of which there may be no source.
     is_prebuilt = package.filename.endswith(".whl") or (found.version.local and not package.url)
-    folder = editable_folder(found.metadata)
-    if is_built_by_envkit(found) or (not is_prebuilt and extension_binaries(found, folder)):
+    if is_built_by_envkit(found) or (not is_prebuilt and extension_binaries(found)):
         version = package.version if package.url else found.version.public
         return replace(package, version=version, build_need="nvcc-if-any")
     return None

@@ -16,8 +16,9 @@ _STRAYS = re.compile(
 
 def main_module(package: InstalledPackage) -> str | None:
     """Return the public module whose name is nearest to the package's, if it has any."""
-    modules = _outermost_modules(package.listed_files)
-    if not package.listed_files:  # as for many of conda's
+    if files := package.listed_files:
+        modules = _outermost_modules(files)
+    else:  # as for many of conda's
         modules = text_or_empty(package.metadata / "top_level.txt").replace("/", ".").split()
     name = package.name.replace("-", "_")
     public = [

@@ -10,13 +10,18 @@ from envkit._base.files import local_path
 from envkit._base.prefix import PINNED_HASHES
 from envkit._base.text import read_text, text_or_empty
 from envkit._inspect.checkouts import address_of_checkout
+from envkit._inspect.environment import InstalledPackage
 from envkit._model.packages import PipPackage
 
 
-def with_origin(package: PipPackage, metadata: Path) -> PipPackage:
-    """Return the package with its recorded address and pinned hashes, if it has any."""
-    package = replace(package, pinned_hashes=pinned_hashes_in(metadata))
-    if not (origin := _direct_url(metadata)):
+def origin_of(installed: InstalledPackage) -> PipPackage:
+    """Return a package as a lock has it, with its recorded address and pinned hashes, if any."""
+    package = PipPackage(
+        name=installed.name,
+        version=installed.stated_version,
+        pinned_hashes=pinned_hashes_in(installed.metadata),
+    )
+    if not (origin := _direct_url(installed.metadata)):
         return package
     url = origin.url
     if origin.dir_info and url.startswith("file:///") and (folder := local_path(url)):

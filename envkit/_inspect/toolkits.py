@@ -14,6 +14,7 @@ from envkit._base.files import expand_user
 from envkit._inspect import versions
 from envkit._inspect.binaries import read_elf
 from envkit._inspect.environment import names_in
+from envkit._inspect.libraries import is_stub
 from envkit._inspect.system import default_then_newest, named_roots, usual_roots
 from envkit._model import toolkit
 from envkit._model.target import SearchPaths
@@ -132,7 +133,7 @@ def _libraries_in(tree: Path, part: Part) -> list[Path]:
         names = _matching(tree / folder, [f"lib{part.library}.so.[0-9]*"], "")
         for path in sorted(names.values(), key=lambda path: len(path.name)):
             distinct.setdefault(os.path.realpath(path), path)
-    return [path for real, path in distinct.items() if Path(real).parent.name != "stubs"]
+    return [path for path in distinct.values() if not is_stub(path)]
 
 
 def _library_files(library: Path, abi: str, part: Part) -> dict[str, Path]:

@@ -65,8 +65,8 @@ def newest_gcc(include: Path) -> int | None:
 def tool_version(tool: Path) -> Version | None:
     """Return the version of nvcc or ptxas, with its patch."""
     output = output_of(tool, "--version")
-    match = re.search(r"\bV(\d+\.\d+\.\d+)", output) or re.search(r"release (\d+\.\d+)", output)
-    return Version(match[1]) if match else None
+    with_patch = find_version(r"\bV(\d+\.\d+\.\d+)", output)
+    return with_patch or find_version(r"release (\d+\.\d+)", output)
 
 
 def toolkit_of(tool: Path) -> Version | None:

@@ -101,6 +101,10 @@ class Runtime:
     def cudnn(self) -> Library | None:
         return self.library("cudnn")
 
+    def copy_at_hand(self, name: str) -> CudaFile | None:
+        """Return the environment's file of that name, or else the machine's."""
+        return self.own.get(name) or self.on_machine.get(name)
+
     def own_copy_of(self, file: CudaFile) -> CudaFile | None:
         """Return the environment's own copy, unless it is a libdevice where XLA never looks."""
         own = self.own.get(file.path.name)
@@ -131,9 +135,13 @@ class Examination:
     search: SearchPaths
 
     @property
+    def gpu_frameworks(self) -> list[InstalledFramework]:
+        return [runtime.installed for runtime in self.runtimes]
+
+    @property
     def frameworks(self) -> list[InstalledFramework]:
         """Return the GPU frameworks, or else the CPU ones, which are otherwise dependencies."""
-        return [runtime.installed for runtime in self.runtimes] or [*self.cpu_frameworks]
+        return self.gpu_frameworks or [*self.cpu_frameworks]
 
 
 def needed(runtime: Runtime, names: Iterable[str]) -> ProvideFiles:

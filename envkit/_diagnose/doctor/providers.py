@@ -134,9 +134,8 @@ def packages_providing(
             result.pip[wheel.name] = wheel
         elif package in conda and name not in _CONDA_PACKAGES and component != "cuda-nvcc":
             result.conda[package] = conda[package]
-            if (
-                "cudnn" in conda and "cudnn" in environment.conda
-            ):  # A cuDNN build is for one toolkit.
+            # A cuDNN build is for one toolkit.
+            if "cudnn" in conda and "cudnn" in environment.conda:
                 result.conda["cudnn"] = conda["cudnn"]
         else:
             result.unavailable.append(name)

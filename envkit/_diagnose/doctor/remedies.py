@@ -30,8 +30,7 @@ def first_manifest(catalog: Catalog, examination: Examination) -> Manifest:
             manifest = replace(manifest, cuda_source="wheel")
         build = runtime.installed.release.build
         if build.machine_code and (stack := stack_for(catalog, examination, runtime)):
-            variables = {**manifest.variables, **make_plan(stack, Extras()).variables}
-            manifest = replace(manifest, variables=variables)
+            manifest = manifest.with_variables(make_plan(stack, Extras()).variables)
     return manifest
 
 

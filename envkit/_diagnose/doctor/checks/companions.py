@@ -14,10 +14,9 @@ from envkit._diagnose.doctor.examination import Examination, fix_command, pip_co
 from envkit._inspect.binaries import read_elf
 from envkit._inspect.environment import InstalledPackage
 from envkit._inspect.frameworks import InstalledFramework
-from envkit._inspect.origins import with_origin
+from envkit._inspect.origins import origin_of
 from envkit._model.catalog import Catalog
 from envkit._model.companions import Companion, Suitable
-from envkit._model.packages import PipPackage
 
 # A wheel's own copy has a hash in its name, as in libcudart.782fcab0.so.11.0.
 _CUDA_RUNTIME = re.compile(r"lib(?:cudart|nvrtc)\S*?\.so\.(?:((?:9|10)\.\d)|(\d+))")
@@ -115,13 +114,12 @@ def _leader(
     catalog: Catalog, examination: Examination, companion: Companion
 ) -> tuple[InstalledPackage | None, InstalledFramework | None]:
     """Return the package that a companion follows, and the framework whose CUDA counts for it."""
-    packages = examination.packages
-    runtimes = [runtime.installed for runtime in examination.runtimes]
+    packages, on_gpu = examination.packages, examination.gpu_frameworks
     if companion.follows is None:
-        return None, next(iter(runtimes), None)
+        return None, next(iter(on_gpu), None)
     known = catalog.frameworks.get(companion.follows)
     names = known.distributions if known else [companion.follows]
-    own = (installed for installed in runtimes if installed.release.framework is known)
+    own = (installed for installed in on_gpu if installed.release.framework is known)
     return next(filter(None, map(packages.get, names)), None), next(own, None)
 
 
@@ -149,8 +147,7 @@ def _built_for(companion: Companion, package: InstalledPackage, platform: str) -
         return None
     if tagged := cuda_from_local(package.version):
         return tagged
-    origin = with_origin(PipPackage(name=package.name, version=None), package.metadata)
-    is_usual = not (package.version.local or origin.url)
+    is_usual = not (package.version.local or origin_of(package).url)
     listed = companion.cuda_on_index(package.version, platform) if is_usual else None
     # Its libraries outrank the data, but from CUDA 11 their names show only the major.
     linked = _linked_cuda(package)
@@ -158,8 +155,7 @@ def _built_for(companion: Companion, package: InstalledPackage, platform: str) -
 
 
 def _linked_cuda(package: InstalledPackage) -> Version | None:
-    libraries = (name for name in package.listed_files if name.endswith(".so"))
-    for elf in filter(None, (read_elf(package.metadata.parent / name) for name in libraries)):
+    for elf in filter(None, map(read_elf, package.libraries)):
         if runtime := _CUDA_RUNTIME.search(" ".join(elf.needed)):
             return Version(runtime[1] or runtime[2])
     return None

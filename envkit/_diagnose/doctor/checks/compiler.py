@@ -12,16 +12,26 @@ from envkit._inspect.frameworks import toolkit_for
 from envkit._model.catalog import Catalog
 from envkit._model.stack import PYTHON_2
 
+_Problem = tuple[Severity, str]  # with its message
+
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     for runtime in examination.runtimes:
-        yield from _tool_findings(catalog, examination, runtime)
+        for code, name, tool, (severity, message) in _problems(catalog, examination, runtime):
+            yield Finding(
+                code=code,
+                severity=severity,
+                message=message,
+                evidence=_evidence(runtime, name, tool),
+                fix=_fix(catalog, examination, runtime, name),
+                remedy=needed(runtime, [name]),
+            )
 
 
-def _tool_findings(
+def _problems(
     catalog: Catalog, examination: Examination, runtime: Runtime
-) -> Iterator[Finding]:
-    """Yield what is wrong with one framework's libdevice and ptxas."""
+) -> Iterator[tuple[Code, str, Tool, _Problem]]:
+    """Yield what is wrong with one framework's libdevice and ptxas, after the file's name."""
     if not (runtime.libdevice and runtime.ptxas):
         return
     ptxas = ptxas_name(examination.environment)
@@ -31,29 +41,14 @@ def _tool_findings(
         tools.append(("ptxas-missing", ptxas, runtime.ptxas))
     for code, name, tool in tools:
         if problem := _missing_tool(catalog, examination, runtime, name, tool):
-            severity, message = problem
-            yield Finding(
-                code=code,
-                severity=severity,
-                message=message,
-                evidence=_evidence(runtime, name, tool),
-                fix=_fix(catalog, examination, runtime, name),
-                remedy=needed(runtime, [name]),
-            )
+            yield code, name, tool, problem
     if problem := _old_ptxas(catalog, examination, runtime):
-        yield Finding(
-            code="ptxas-too-old",
-            severity=problem[0],
-            message=problem[1],
-            evidence=_evidence(runtime, ptxas, runtime.ptxas),
-            fix=_fix(catalog, examination, runtime, ptxas),
-            remedy=needed(runtime, [ptxas]),
-        )
+        yield "ptxas-too-old", ptxas, runtime.ptxas, problem
 
 
 def _missing_tool(
     catalog: Catalog, examination: Examination, runtime: Runtime, name: str, tool: Tool
-) -> tuple[Severity, str] | None:
+) -> _Problem | None:
     release, cuda = runtime.installed.release, runtime.installed.cuda
     machine = machine_for(examination, runtime)
     if tool.file is None:
@@ -83,9 +78,7 @@ def _is_blocked_by_driver(catalog: Catalog, examination: Examination, runtime: R
     return bool(stack and stack.toolkit and stack.toolkit.ptxas and not stack.ptxas)
 
 
-def _old_ptxas(
-    catalog: Catalog, examination: Examination, runtime: Runtime
-) -> tuple[Severity, str] | None:
+def _old_ptxas(catalog: Catalog, examination: Examination, runtime: Runtime) -> _Problem | None:
     release, cuda = runtime.installed.release, runtime.installed.cuda
     file = runtime.ptxas and runtime.ptxas.file
     if not (file and file.version and cuda):
@@ -111,14 +104,14 @@ def _evidence(runtime: Runtime, name: str, tool: Tool) -> str:
     if tool.file and tool.through:
         return f"{tool.file}, through {tool.through.origin}"
     lines = [f"it looks in {', '.join(tool.searched)}"] if tool.searched else []
-    fallback = runtime.own.get(name) or runtime.on_machine.get(name)
+    fallback = runtime.copy_at_hand(name)
     lines.append(f"there is one at {fallback}" if fallback else "the environment has none")
     return "\n".join(lines)
 
 
 def _fix(catalog: Catalog, examination: Examination, runtime: Runtime, name: str) -> str:
-    is_present = name in runtime.own or name in runtime.on_machine
-    if is_present or not packages_providing(catalog, examination, runtime, [name]).unavailable:
+    at_hand = runtime.copy_at_hand(name)
+    if at_hand or not packages_providing(catalog, examination, runtime, [name]).unavailable:
         return fix_command(examination)
     if _is_blocked_by_driver(catalog, examination, runtime):
         return f"Upgrade the NVIDIA driver, then: {fix_command(examination)}"

@@ -22,7 +22,7 @@ from envkit._inspect.extensions import (
     lacking_in_torch,
 )
 from envkit._inspect.frameworks import InstalledFramework
-from envkit._inspect.origins import editable_folder, with_origin
+from envkit._inspect.origins import origin_of
 from envkit._inspect.toolkits import toolkits_on_machine
 from envkit._inspect.versions import toolkit_of
 from envkit._model.catalog import Catalog
@@ -37,22 +37,22 @@ from envkit._plan.stack import toolkit_at
 
 def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     """Find the extensions that cannot work, going by their files alone, and a missing nvcc."""
-    on_gpu = (runtime.installed for runtime in examination.runtimes)
-    frameworks = (*on_gpu, *examination.cpu_frameworks)
+    frameworks = (*examination.gpu_frameworks, *examination.cpu_frameworks)
     torch = next((framework for framework in frameworks if framework.package.name == "torch"), None)
     for package in examination.environment.packages.values() if torch else ():
         assert torch
         if catalog.companion_named(package.name):
             continue  # which is to be replaced, and not compiled
-        binaries = extension_binaries(package, editable_folder(package.metadata))
+        binaries = extension_binaries(package)
         if fault := next(_faults(examination, torch, binaries), None) if binaries else None:
-            source, obstacle = source_of(package), _why_no_compilers(catalog, examination)
+            source, nvcc = source_of(package), suitable_nvcc(examination)
+            obstacle = None if nvcc else _why_no_compilers(catalog, examination)
             reason, evidence = f"{package} {fault[0]}", fault[1]
             yield Finding(
                 code="extension-abi-mismatch",
                 message=f"{reason}.",
                 evidence=evidence,
-                fix=_how_to_rebuild(examination, source, obstacle),
+                fix=_how_to_rebuild(examination, source, nvcc, obstacle),
                 remedy=Rebuild(package.name, reason) if source and not obstacle else None,
             )
     if examination.manifest and examination.manifest.has_compilers:
@@ -82,15 +82,9 @@ def _targets(kernels: Kernels) -> str:
     return ", ".join([*(f"code for {code}" for code in kernels.machine_code), *ptx])
 
 
-def _origin(package: InstalledPackage) -> PipPackage:
-    return with_origin(
-        PipPackage(name=package.name, version=package.version.public), package.metadata
-    )
-
-
 def source_of(package: InstalledPackage) -> PipPackage | None:
     """Return where an extension can be built from. Its name on an index may be a stranger's."""
-    origin = replace(_origin(package), build_need="nvcc")
+    origin = replace(origin_of(package), version=package.version.public, build_need="nvcc")
     if origin.url and not origin.filename.endswith(".whl"):
         path = local_path(origin.url)
         return origin if path is None or origin.url.startswith("git+") or path.exists() else None
@@ -103,7 +97,10 @@ def source_of(package: InstalledPackage) -> PipPackage | None:
 
 
 def _how_to_rebuild(
-    examination: Examination, source: PipPackage | None, obstacle: NoCompilers | None
+    examination: Examination,
+    source: PipPackage | None,
+    nvcc: Version | None,
+    obstacle: NoCompilers | None,
 ) -> str:
     if source and not obstacle:
         return fix_command(examination)
@@ -113,14 +110,13 @@ def _how_to_rebuild(
     pip = pip_command(examination, "install", *options, *editable, target)
     if obstacle:
         return f"{obstacle.message}\nWith an nvcc of the framework's CUDA in CUDA_HOME: {pip}"
-    first = "" if suitable_nvcc(examination) else f"{fix_command(examination)} --compilers\n"
+    first = "" if nvcc else f"{fix_command(examination)} --compilers\n"
     return f"{first}Delete the `build` folder in its source, and build it again: {pip}"
 
 
 def installed_stack(catalog: Catalog, examination: Examination) -> Stack:
     """Return the GPU frameworks as they are installed, for choosing compilers that suit them."""
-    environment = examination.environment
-    installed = [runtime.installed for runtime in examination.runtimes]
+    environment, installed = examination.environment, examination.gpu_frameworks
     releases = (framework.release for framework in installed)
     return Stack(
         recipes=tuple(Recipe(release.recipe, release) for release in releases),
@@ -139,17 +135,16 @@ def suitable_nvcc(examination: Examination) -> Version | None:
 
 
 def _if_suitable(nvcc: Path, examination: Examination) -> Version | None:
-    cuda = next((runtime.installed.cuda for runtime in examination.runtimes), None)
+    cuda = next((installed.cuda for installed in examination.gpu_frameworks), None)
     version = toolkit_of(nvcc) if os.path.isfile(nvcc) else None
     return version if version and cuda and nvcc_suits(version, cuda) else None
 
 
 def _why_no_compilers(catalog: Catalog, examination: Examination) -> NoCompilers | None:
-    """Return the reason, if the environment has no suitable compilers and `fix` can add none."""
+    """Return the reason, if `fix` can add no compilers."""
     try:
-        if not suitable_nvcc(examination):
-            stack = installed_stack(catalog, examination)
-            choose_compilers(catalog, stack, lambda: toolkits_on_machine(examination.search))
+        stack = installed_stack(catalog, examination)
+        choose_compilers(catalog, stack, lambda: toolkits_on_machine(examination.search))
     except NoCompilers as error:
         return error
     return None
@@ -157,8 +152,8 @@ def _why_no_compilers(catalog: Catalog, examination: Examination) -> NoCompilers
 
 def _nvcc_findings(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
     prefix = examination.environment.prefix
-    for runtime in examination.runtimes[:1]:
-        stack = f"{runtime.installed.package} with CUDA {runtime.installed.cuda}"
+    for installed in examination.gpu_frameworks[:1]:
+        stack = f"{installed.package} with CUDA {installed.cuda}"
         home = examination.activation.variables.get("CUDA_HOME")
         if not suitable_nvcc(examination):
             obstacle = _why_no_compilers(catalog, examination)

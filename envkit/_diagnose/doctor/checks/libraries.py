@@ -131,7 +131,7 @@ def _missing(
 def _locations(runtime: Runtime, libraries: Sequence[Library]) -> list[str]:
     places: dict[str, list[str]] = {}
     for library in libraries:
-        fallback = runtime.own.get(library.name) or runtime.on_machine.get(library.name)
+        fallback = runtime.copy_at_hand(library.name)
         place = f"only a stub, at {library.file}" if library.is_stub else "not found"
         dependent = f" (for {library.needed_by})" if library.needed_by else ""
         place = f"in {fallback.path.parent}" if fallback else place
@@ -141,7 +141,7 @@ def _locations(runtime: Runtime, libraries: Sequence[Library]) -> list[str]:
 
 def _other_toolkits(catalog: Catalog, runtime: Runtime, names: Sequence[str]) -> list[Version]:
     """Return the machine's other toolkits, if the right one is absent and not just incomplete."""
-    absent = {stem_of(name) for name in names if name not in {*runtime.own, *runtime.on_machine}}
+    absent = {stem_of(name) for name in names if not runtime.copy_at_hand(name)}
     if not absent & {"cudart", "cublas"}:
         return []
     release = runtime.installed.release

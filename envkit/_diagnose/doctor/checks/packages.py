@@ -81,27 +81,20 @@ def _hiding(examination: Examination, package: InstalledPackage) -> HideUserSite
     return HideUserSite() if package.site == "user" and not is_needed else None
 
 
-def _shadowing_packages(examination: Examination) -> list[InstalledPackage]:
-    """Return the outside packages that hide another version, or that are a framework."""
+def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
+    """Report the outside packages that hide another version, or that are a framework."""
     frameworks = {installed.package.name for installed in examination.frameworks}
-    return [
+    own, critical = examination.shadowed, broken | frameworks
+    suspects = [
         package
         for name, package in examination.packages.items()
-        if package.site in ("user", "PYTHONPATH")
-        and (
-            name in frameworks or examination.shadowed.get(name, package).version != package.version
-        )
+        if name in frameworks or own.get(name, package).version != package.version
     ]
-
-
-def _shadowing(examination: Examination, broken: set[str]) -> Iterator[Finding]:
-    critical = broken | {installed.package.name for installed in examination.frameworks}
     for site in ("user", "PYTHONPATH"):
-        found = [package for package in _shadowing_packages(examination) if package.site == site]
+        found = [package for package in suspects if package.site == site]
         if not found:
             continue
         found.sort(key=lambda package: package.name not in critical)
-        own = examination.shadowed
         lines = [
             f"{package} "
             + (f"hides {own[package.name].version}" if package.name in own else "is only there")

@@ -12,10 +12,10 @@ from envkit._formats.hooks import hook_script
 from envkit._formats.pinned import mended_pinned
 from envkit._formats.pins import Pins, read_pins
 from envkit._inspect.environment import InstalledEnvironment, InstalledPackage
-from envkit._inspect.origins import with_origin
+from envkit._inspect.origins import origin_of
 from envkit._model.catalog import Catalog
 from envkit._model.package_names import HOOKS_DISTRIBUTION
-from envkit._model.packages import CONDA_KEY, PipPackage, conda_key
+from envkit._model.packages import CONDA_KEY, conda_key
 
 _MAX_LISTED = 8
 
@@ -83,8 +83,7 @@ def _is_unpinned(package: InstalledPackage, environment: InstalledEnvironment) -
     """Return whether pins should list a package. The cheap tests come first."""
     if package.from_conda or package.name == HOOKS_DISTRIBUTION or not package.stated_version:
         return False
-    origin = with_origin(PipPackage(name=package.name, version=None), package.metadata)
-    return not (origin.editable or package.metadata.name in environment.conda_owners)
+    return not (origin_of(package).editable or package.metadata.name in environment.conda_owners)
 
 
 def _is_same(key: str, pinned: str, installed: str) -> bool:
