@@ -86,8 +86,9 @@ def markers(prefix):
 def changed_files(prefix, old_prefix):
     # type: (str, str) -> Iterator[Tuple[str, bytes]]
     """Each file that names the old folder, with its new contents. The markers come last."""
-    if UNUSABLE.search(prefix):
-        raise ValueError("an environment cannot work under a path with %r in it" % unusable(prefix))
+    unusable = UNUSABLE.search(prefix)
+    if unusable:
+        raise ValueError("an environment cannot work under a path with %r in it" % unusable.group())
     if re.search(r"[^ -~]", prefix) and under(prefix, "lib/python2.7/os.py"):
         raise ValueError("Python 2 cannot run its scripts under a path that is not ASCII")
     old, new = fsencode(old_prefix), fsencode(prefix)
@@ -106,11 +107,6 @@ def changed_files(prefix, old_prefix):
             yield path, after
     for path, content in postponed:
         yield path, content
-
-
-def unusable(path):
-    # type: (str) -> str
-    return "".join(UNUSABLE.findall(path)[:1])
 
 
 def conda_files(prefix, old, new):

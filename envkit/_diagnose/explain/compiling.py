@@ -13,7 +13,7 @@ SHOW_TORCH_CUDA = '`python -c "import torch; print(torch.version.cuda)"`'
 _OLDEST_CUDA = Version("11.0")  # for which `--compilers` has an nvcc
 # What an nvcc that lacks a capability most likely has. One without 8.6 is often CUDA 10's.
 _EARLIER = (("8.0", "8.6"), ("7.5", "7.5"), ("7.0", "7.0"))
-_REINSTALL = "pip install --no-build-isolation --no-cache-dir --no-deps --force-reinstall"
+REINSTALL = "pip install --no-build-isolation --no-cache-dir --no-deps --force-reinstall"
 
 
 def _has_compilers(context: LogContext) -> bool:
@@ -109,12 +109,12 @@ def rebuilding(match: Match, context: LogContext) -> dict[str, str]:
     package = known.owner_of(named or (frames[-1] if frames else ""))
     if package is None:
         return {
-            "rebuild": f"{_REINSTALL} SOURCE\nSOURCE is its repository, or its folder once you "
+            "rebuild": f"{REINSTALL} SOURCE\nSOURCE is its repository, or its folder once you "
             "have deleted `build` in it. For a package from the index it is `--no-binary NAME "
             "NAME`, though a wheel that its makers built for this PyTorch is quicker."
         }
     target = known.about(package).address or f"--no-binary {package} {package}"
-    return {"rebuild": _command(f"{_REINSTALL} {target}", package, context, must_compile=True)}
+    return {"rebuild": _command(f"{REINSTALL} {target}", package, context, must_compile=True)}
 
 
 def _command(pip: str, package: str, context: LogContext, *, must_compile: bool) -> str:

@@ -153,8 +153,8 @@ RULES = (
         message="DeepSpeed's operations were compiled for another PyTorch or CUDA.",
         fix=(
             compiling.compilers_first,
-            "With no DS_BUILD_ variable set, it compiles them at their first use: pip install "
-            "--no-build-isolation --no-cache-dir --no-deps --force-reinstall deepspeed",
+            "With no DS_BUILD_ variable set, it compiles them at their first use: "
+            f"{compiling.REINSTALL} deepspeed",
         ),
     ),
     Rule(
