@@ -42,6 +42,14 @@ def test_imports_are_followed_along_path(clinic, windows, monkeypatch):
     assert "zlib-missing" not in clinic.doctor(windows)
 
 
+def test_the_driver_may_be_imported_in_capitals(clinic, windows):
+    write(
+        windows.prefix / "Library/bin",
+        {"cudart64_110.dll": dll("cudart64_110.dll", ["NVCUDA.dll"])},
+    )
+    assert [*clinic.doctor(windows)] == ["libdevice-missing", "ptxas-missing"]
+
+
 def test_a_renamed_dll_is_not_the_version_that_it_claims(clinic, windows):
     write(windows.prefix / "Library/bin", {"cusolver64_11.dll": dll("cusolver64_10.dll")})
     assert "really cusolver64_10.dll" in clinic.doctor(windows)["cuda-mismatch"]["message"]

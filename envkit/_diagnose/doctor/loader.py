@@ -96,8 +96,12 @@ class _Loader:
     def follow(self, chain: Sequence[_Loaded], needed_by: str | None) -> None:
         """Load what the first binary of the chain needs. The rest are those that led to it."""
         self._binaries.setdefault(chain[0].path.name, chain[0].binary)
-        for name in filter(_is_relevant, chain[0].binary.needed):
-            self.open(name, chain, needed_by)
+        for name in chain[0].binary.needed:
+            # A DLL may spell these in capitals, and the checks look them up by name.
+            if name.lower() in (LIBSTDCXX, *ZLIBS, *DRIVERS):
+                self.open(name.lower(), chain, needed_by)
+            elif libraries.is_cuda_library(name) or _FRAMEWORK_LIBRARY.match(name):
+                self.open(name, chain, needed_by)
 
     def open(
         self, name: str, chain: Sequence[_Loaded], needed_by: str | None, *, by_dlopen: bool = False
@@ -167,11 +171,6 @@ class _Loader:
         yield from (PathEntry(folder, "ld.so.cache") for folder in cached)
         for folder in map(self._search.on_system, _DEFAULT_FOLDERS):
             yield PathEntry(str(folder), "the loader's defaults")
-
-
-def _is_relevant(name: str) -> bool:
-    is_named = name.lower() in (LIBSTDCXX, *ZLIBS, *DRIVERS)
-    return is_named or libraries.is_cuda_library(name) or bool(_FRAMEWORK_LIBRARY.match(name))
 
 
 def _preloaded(context: ImportContext) -> Iterator[PathEntry]:

@@ -39,7 +39,7 @@ def check(catalog: Catalog, examination: Examination) -> Iterator[Finding]:
                     remedy=needed(runtime, [library.name]),
                 )
         for library in unusable:
-            if library.name.lower() in ZLIBS:
+            if library.name in ZLIBS:
                 yield Finding(
                     code="zlib-missing",
                     message=f"{library.needed_by or release} cannot load, as it needs "
