@@ -13,6 +13,7 @@ from envkit._diagnose.explain.patterns import FIELDS
 from envkit._diagnose.explain.rules import RULES
 from envkit._model.cards import describe_machine
 from envkit._model.catalog import bundled_catalog
+from envkit._model.modules import known_modules
 from envkit._model.stack import StackRequest
 from envkit._plan.select import select_stack
 
@@ -362,6 +363,15 @@ def test_advice_names_no_recipe_that_would_be_refused(capability, driver):
 def test_windows_is_offered_only_to_a_gpu_that_it_can_serve(capability, offered):
     log = f"compute capability: {capability}\nCannot build with CUDA support on Windows."
     assert ("Stay on Windows" in explained(log)[0].fix) == offered
+
+
+def test_every_name_that_numpy_has_removed_is_explained():
+    for removal in known_modules().removed["numpy"]:
+        for name in (full.removeprefix("numpy.") for full in removal.names):
+            log = f"ImportError: cannot import name '{name}' from 'numpy' (/a/numpy/__init__.py)"
+            assert first(log) == [("numpy-too-new", "error")], name
+    log = "AttributeError: module 'numpy' has no attribute 'product'"
+    assert '"numpy<2"' in explained(log)[0].fix
 
 
 def test_a_package_in_the_home_folder_is_named_beside_the_fault_that_it_causes():

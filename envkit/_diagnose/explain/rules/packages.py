@@ -175,6 +175,8 @@ RULES = (
             "numpy.dtype size changed...Expected 96 from C header, got 88",
             "was removed in the NumPy 2.0 release",
             "cannot import name '{ComplexWarning|VisibleDeprecationWarning}' from 'numpy",
+            "cannot import name '{float_|string_|unicode_|NaN|Inf|product|asfarray}' from 'numpy'",
+            "module 'numpy' has no attribute 'product'",
             "Unable to avoid copy while creating an array as requested",
         ),
         message="numpy 2 is installed, but a package was made for numpy 1.",
@@ -186,6 +188,7 @@ RULES = (
         patterns=(
             "module 'numpy' has no attribute '{object|bool|int|float|complex|str|typeDict}'",
             "module 'numpy' has no attribute '{asscalar|alen|bool8|unicode|warnings}'",
+            "cannot import name '{object|int|float|complex}' from 'numpy'",
         ),
         message="The code uses a name that later numpy has removed.",
         fix=(
