@@ -43,7 +43,7 @@ class Hosts:
         self.wheels_at = functools.cache(self._wheels_at)
 
     def _wheels_at(self, host: WheelHost, path: str, python: Version, platform: str) -> list[Link]:
-        from envkit._solve.index import vendor  # slow to import
+        from envkit._solve.index import pages, vendor  # slow to import
 
         if host in self._unreachable:
             return []
@@ -56,7 +56,7 @@ class Hosts:
                 f"{host.variable} can name a mirror."
             )
             return []
-        return vendor.installable(links, python, platform)
+        return pages.installable(links, python, platform)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,4 @@ class Prebuilt:
 
 def _from(link: Link | None, package: PipPackage) -> PipPackage:
     """uv drops a mirror's login, and takes the hash of whatever it has downloaded."""
-    if not link:
-        return package
-    hashes = (f"sha256:{link.sha256}",) if link.sha256 else package.hashes
-    return replace(package, url=link.url, hashes=hashes)
+    return replace(package, url=link.url, hashes=link.hashes or package.hashes) if link else package

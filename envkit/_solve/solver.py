@@ -345,10 +345,10 @@ class Solver:
 
         if not request.vendor_builds or (request.has_vendor_builds and not uses_vendor_indexes()):
             return resolve(wanted, constraints=limits, policy=request.policy)
-        from envkit._solve.index import vendor  # slow to import
+        from envkit._solve.index import pages, vendor  # slow to import
 
         offered = [link for build in request.vendor_builds for link in self.vendor_links(build)]
-        links = vendor.installable(offered, python, request.platform)
+        links = pages.installable(offered, python, request.platform)
         # The page that uv is shown has no upload times.
         policy = replace(request.policy, exempt=request.policy.exempt | {w.name for w in links})
         packages = vendor.resolve_from_vendor(

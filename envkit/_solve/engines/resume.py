@@ -63,8 +63,7 @@ class ResumedWheels:
         """Return the package at the address of the locked wheel that best suits this machine."""
         # These are slow to import.
         from envkit._solve.index.client import Client
-        from envkit._solve.index.pages import read_page
-        from envkit._solve.index.vendor import installable
+        from envkit._solve.index.pages import installable, read_page
 
         pip, environment, links = self._settings.pip, inspect(self._prefix), []
         assert environment.python

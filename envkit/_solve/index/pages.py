@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from datetime import date
 from html.parser import HTMLParser
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import urldefrag, urljoin
 
-from packaging.tags import Tag
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import BuildTag, canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
 from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
+from envkit._model.packages import file_name
 from envkit._model.platforms import platforms
 from envkit._solve.index.client import Client
 
@@ -47,8 +48,29 @@ class Link:
     def is_final(self) -> bool:
         return not (self.yanked or self.version.is_prerelease or self.version.local)
 
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        """Its hash as a lock has it, if the page gives one."""
+        return (f"sha256:{self.sha256}",) if self.sha256 else ()
+
     def fits(self, platform: str) -> bool:
         return any(platforms()[platform].takes_wheel(tag.platform) for tag in self.tags)
+
+    def runs_on(self, python: Version) -> bool:
+        accepted = _interpreters_and_abis(python.major, python.minor)
+        return any((tag.interpreter, tag.abi) in accepted for tag in self.tags)
+
+
+@functools.cache
+def _interpreters_and_abis(major: int, minor: int) -> set[tuple[str, str]]:
+    """Return those of the wheels that a CPython can install, on whichever platform."""
+    interpreter = f"cp{major}{minor}"
+    abis = [f"{interpreter}mu"] if major == 2 else [interpreter, f"{interpreter}m"]
+    known = (
+        *cpython_tags((major, minor), abis, ["any"]),
+        *compatible_tags((major, minor), interpreter, ["any"]),
+    )
+    return {(tag.interpreter, tag.abi) for tag in known}
 
 
 class Index:
@@ -127,6 +149,12 @@ def _links(entries: Iterable[dict[str, Any]], page: str) -> list[Link]:
     return [link for entry in entries if (link := _link(entry, page))]
 
 
+def installable(links: Iterable[Link], python: Version, platform: str) -> list[Link]:
+    """Return the wheels for that Python and platform, with the latest rebuild of each last."""
+    suiting = (link for link in links if link.runs_on(python) and link.fits(platform))
+    return sorted(suiting, key=lambda link: link.build)
+
+
 def pythons(links: Iterable[Link]) -> tuple[Version, ...]:
     """Return the CPython versions that have a wheel, not counting free-threaded builds."""
     found = {
@@ -179,7 +207,7 @@ class _Anchors(HTMLParser):
         elif href and tag == "a":
             self.entries.append(
                 {
-                    "filename": unquote(urlsplit(href).path.rpartition("/")[2]),
+                    "filename": file_name(href),
                     "url": urljoin(self._base, href) if self._base else href,
                     "yanked": "data-yanked" in attributes,
                     "upload-time": attributes.get("data-upload-time"),

@@ -5,7 +5,6 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
-from packaging import tags
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
@@ -26,19 +25,9 @@ def wheels_of(
         (version, link)
         for version in sorted(releases)
         for link in releases[version]
-        if not python or _runs_on(link, python)
+        if not python or link.runs_on(python)
     )
     return dict(suiting)
-
-
-def _runs_on(link: Link, python: Version) -> bool:
-    version, anywhere = python.release[:2], ["any"]
-    supported = (
-        *tags.cpython_tags(version, platforms=anywhere),
-        *tags.compatible_tags(version, platforms=anywhere),
-    )
-    interpreters = {(tag.interpreter, tag.abi.removesuffix("m")) for tag in supported}
-    return any((tag.interpreter, tag.abi.removesuffix("m")) in interpreters for tag in link.tags)
 
 
 def nearest_release(

@@ -15,9 +15,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from packaging import tags
-from packaging.version import Version
-
 from envkit._base.errors import EnvkitError
 from envkit._base.files import write_file
 from envkit._base.redact import redact
@@ -26,7 +23,6 @@ from envkit._base.settings.vendor import SWITCH, mirror_in, uses_vendor_indexes
 from envkit._base.text import text_or_empty
 from envkit._base.versions import parse_version
 from envkit._model.packages import PipPackage
-from envkit._model.platforms import platforms
 from envkit._model.prebuilt import WheelHost
 from envkit._model.releases import Release, VendorIndex
 from envkit._solve.engines.engine import GO_ONLINE, Unsolvable
@@ -151,27 +147,6 @@ def page_of(links: Iterable[Link]) -> str:
     return "".join(f'<a href="{html.escape(target)}">wheel</a>\n' for target in targets)
 
 
-def installable(links: Iterable[Link], python: Version, platform: str) -> list[Link]:
-    """Return the wheels for that Python and platform, with the latest rebuild of each last."""
-    version = python.major, python.minor
-    interpreter = f"cp{python.major}{python.minor}"
-    abis = [interpreter, f"{interpreter}m"]
-    known = (
-        *tags.cpython_tags(version, abis, ["any"]),
-        *tags.compatible_tags(version, interpreter, ["any"]),
-    )
-    accepted = {(tag.interpreter, tag.abi) for tag in known}
-
-    def fits(tag: tags.Tag) -> bool:
-        return (tag.interpreter, tag.abi) in accepted and platforms()[platform].takes_wheel(
-            tag.platform
-        )
-
-    return sorted(
-        (link for link in links if any(map(fits, link.tags))), key=lambda link: link.build
-    )
-
-
 def resolve_from_vendor(
     links: Sequence[Link], resolve: Callable[[Sequence[str]], list[PipPackage]]
 ) -> list[PipPackage]:
@@ -201,7 +176,7 @@ def resolve_from_vendor(
             if tried is not packages:
                 packages, limits = tried, [*limits, *further]
     return [
-        replace(package, url=link.url, hashes=(f"sha256:{link.sha256}",) if link.sha256 else ())
+        replace(package, url=link.url, hashes=link.hashes)
         if (link := link_of(package))
         else package
         for package in packages
