@@ -68,6 +68,12 @@ class Journal:
         return self._record_path.stat().st_mtime if self.count else 0
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether the last step is not marked as finished."""
+        record = self.last()
+        return bool(record and not record.finished)
+
+    @property
     def is_half_done(self) -> bool:
         """Whether the last step, or its rollback, has begun and not ended."""
         record = self.last()

@@ -16,7 +16,13 @@ def with_edits(original: bytes, written: bytes, edited: bytes) -> bytes:
         added = b"".join(line for line in edited.splitlines(True) if line.strip() not in known)
     if kept.endswith(added):  # an interrupted rollback has merged them already
         return kept
-    return kept + added if not kept or kept.endswith(b"\n") else kept + b"\n" + added
+    return with_lines(kept, added)
+
+
+def with_lines(text: bytes, added: bytes) -> bytes:
+    """Return a file's text with more at its end, which starts on a line of its own."""
+    gap = b"\n" if added and text and not text.endswith(b"\n") else b""
+    return text + gap + added
 
 
 def _lines(text: bytes) -> set[bytes]:

@@ -10,7 +10,6 @@ from envkit._base import processes
 from envkit._base.errors import EnvkitError
 from envkit._base.files import differing, write_files
 from envkit._base.prefix import CONSTRAINTS, LAYOUT, PINNED, SCRIPTS, bin_of
-from envkit._base.redact import redact
 from envkit._base.signals import uninterrupted
 from envkit._formats.hooks import shim_files
 from envkit._formats.pinned import mend_pinned
@@ -20,6 +19,7 @@ from envkit._inspect.origins import pinned_hashes_in
 from envkit._inspect.toolkits import usual_trees
 from envkit._install.change import Change
 from envkit._install.journal import Journal
+from envkit._install.later_edits import with_lines
 from envkit._install.layout import build_layout
 from envkit._install.recovery import roll_back_unfinished
 from envkit._install.stage import Staged, stage
@@ -28,7 +28,7 @@ from envkit._model.packages import CondaPackage, Lock, PipPackage
 from envkit._model.solution import Solution
 from envkit._model.target import SearchPaths
 from envkit._plan.caps import cap_files
-from envkit._solve.engines.embedded import history_heading
+from envkit._solve.engines.embedded import history_lines
 from envkit._solve.engines.uv import Uv
 from envkit._solve.engines.venv import make_venv
 from envkit._solve.solver import Solver
@@ -189,11 +189,7 @@ def _history(change: Change, staged: Staged) -> dict[Path, str]:
     added, solution = change.difference.added.conda, change.solution
     if not (added or staged.old_conda):
         return {}
-    lines = [history_heading(change.command)]
-    for sign, packages in (("-", [old.package for old in staged.old_conda]), ("+", added)):
-        for package in packages:
-            channel = redact(package.record.get("url") or "").rpartition("/")[0]
-            lines.append(f"{sign}{channel}::{package.stem}")
+    lines = history_lines(change.command, [old.package for old in staged.old_conda], added)
     if removed := [package.name for package in change.difference.removed.conda]:
         lines.append(f"# remove specs: {removed!r}")
     stack = [pin.spec for pin in solution.plan.conda] if change.is_new_stack else []
@@ -208,8 +204,7 @@ def _with_additions(
     texts = dict(files)
     for path, text in additions.items():
         old = path.read_bytes() if path.is_file() else b""
-        gap = b"\n" if text and old and not old.endswith(b"\n") else b""
-        texts[path] = old + gap + text.encode()
+        texts[path] = with_lines(old, text.encode())
     return texts
 
 

@@ -114,7 +114,7 @@ def recover(prefix: Path, *, keep_repair: bool = False) -> None:
         if (prefix / CHANGE_JOURNAL).exists():
             _recover_change(prefix)
         repairs = Journal(prefix)
-        if not keep_repair and (last := repairs.last()) and not last.finished:
+        if not keep_repair and repairs.is_unfinished:
             repairs.require_undoable()
             take_back_last(prefix, repairs)
             Progress().say(f"An interrupted repair of {prefix} has been taken back.")
@@ -129,7 +129,7 @@ def take_back_last(prefix: Path, journal: Journal) -> None:
 
 def roll_back_unfinished(prefix: Path, journal: Journal) -> None:
     """Roll back the journal's last change, if it is not finished."""
-    if (record := journal.last()) and not record.finished:
+    if journal.is_unfinished:
         roll_back_last(prefix, journal)
 
 
@@ -144,7 +144,7 @@ def roll_back_last(prefix: Path, journal: Journal) -> None:
 def _recover_change(prefix: Path) -> None:
     journal = Journal(prefix, CHANGE_JOURNAL)
     steps, obstacles = journal.count, journal.obstacles()
-    if (last := journal.last()) and not last.finished:
+    if journal.is_unfinished:
         journal.require_undoable()
     if journal.is_half_done:
         take_back_last(prefix, journal)

@@ -17,8 +17,7 @@ from envkit._inspect.environment import CondaRecord, InstalledEnvironment, Insta
 from envkit._model.graph import closure
 from envkit._model.packages import Lock
 from envkit._solve.engines.embedded import EmbeddedEngine
-from envkit._solve.engines.pip import install_with_pip, needs_own_pip
-from envkit._solve.engines.uv import Uv, install_wheels
+from envkit._solve.engines.pip import install_pip_half
 
 if TYPE_CHECKING:
     from envkit._install.extensions import InstalledExtension
@@ -79,11 +78,9 @@ def stage(
             staged.builds.append(install_extension(package, prefix, settings, progress, pip))
         home = conda if is_new_python else prefix
         wheels = lock.without_extensions()
-        if needs_own_pip(wheels, environment.python):
-            flags = ["--no-deps", "--ignore-installed", f"--prefix={pip}"]
-            install_with_pip(wheels, home, settings, progress, flags)
-        else:
-            install_wheels(Uv(settings), wheels.pip, home, progress, into=pip)
+        install_pip_half(
+            wheels, home, settings, progress, installed_python=environment.python, into=pip
+        )
     if pip.exists():
         _point_scripts_at(prefix, home, bin_of(pip).glob("*") if is_new_python else ())
         _collect_pip(staged, pip, environment)

@@ -31,7 +31,7 @@ class StoredCaps:
     releases: Sequence[Release]
 
     def all_in(self, file: PurePosixPath) -> list[Pin]:
-        caps = parse_pins(text_or_empty(self.environment.prefix / file), _OWN_REASON)
+        caps = self._read(file)
         ours = self._written_by_envkit(caps)
         # A line that the user has appended comes under the last of envkit's comments.
         taken = {cap.reason for cap in ours}
@@ -50,13 +50,13 @@ class StoredCaps:
 
     def users_own(self, file: PurePosixPath) -> tuple[str, ...]:
         """Return the user's caps on packages beside the stack, which a new stack must keep to."""
-        caps = self.all_in(file)
+        caps = self._read(file)
         ours = self._written_by_envkit(caps)
         return tuple(cap.spec for cap in caps if cap not in ours and not self._is_on_the_stack(cap))
 
     def with_users_lines(self, file: PurePosixPath, new: bytes, changing: Collection[str]) -> bytes:
         """Return a new stack's file with the user's lines, but for pins on parts that change."""
-        caps, names = self.all_in(file), {*map(pip_name, changing)}
+        caps, names = self._read(file), {*map(pip_name, changing)}
         ours = {cap.spec for cap in self._written_by_envkit(caps)}
         outdated = {
             cap.spec for cap in caps if pip_name(cap.name) in names and self._is_on_the_stack(cap)
@@ -71,6 +71,9 @@ class StoredCaps:
             if not (file == CONSTRAINTS and line.startswith("#") and following in ours)
         ]
         return "".join(f"{line}\n" for line in (*there, *own)).encode()
+
+    def _read(self, file: PurePosixPath) -> list[Pin]:
+        return parse_pins(text_or_empty(self.environment.prefix / file), _OWN_REASON)
 
     def _written_by_envkit(self, caps: list[Pin]) -> list[Pin]:
         """Return the first pin on each part of the stack, and the limits that a framework caused.

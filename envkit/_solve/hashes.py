@@ -19,9 +19,9 @@ from envkit._base.redact import redact
 from envkit._base.settings.settings import Settings
 from envkit._base.versions import with_latest_patch
 from envkit._model.hashes import HashMismatch, HashPins
-from envkit._model.packages import PipPackage
+from envkit._model.packages import PipPackage, file_name
 from envkit._model.solution import Solution
-from envkit._solve.engines.uv import Declaration, Policy, Uv
+from envkit._solve.engines.uv import Uv
 from envkit._solve.sources import fetch_unless_cached
 
 
@@ -126,23 +126,12 @@ def _other_listings(
     sources += (replace(pip, no_index=True, find_links=(links,)) for links in pip.find_links)
     for source in sources:
         with contextlib.suppress(EnvkitError):  # it lacks the release
-            yield from Uv(replace(settings, pip=source)).resolve(
-                [package.pin],
-                constraints=(),
-                excluded=(),
-                python=with_latest_patch(python),
-                platform=platform,
-                policy=Policy(no_deps=True),
-                declared=[Declaration(package.name)],
-            )
+            uv = Uv(replace(settings, pip=source))
+            yield uv.look_up(package, with_latest_patch(python), platform)
 
 
 def _is_wheel(url: str) -> bool:
-    return _filename(url).endswith(".whl")
-
-
-def _filename(url: str) -> str:
-    return PipPackage(name="", version=None, url=url).filename
+    return file_name(url).endswith(".whl")
 
 
 def _best_first(urls: Iterable[str]) -> list[str]:
@@ -151,7 +140,7 @@ def _best_first(urls: Iterable[str]) -> list[str]:
 
     def merit(url: str) -> tuple[object, ...]:
         try:
-            *_, build, wheel_tags = parse_wheel_filename(_filename(url))
+            *_, build, wheel_tags = parse_wheel_filename(file_name(url))
         except ValueError:  # a source
             return ()
         fit = max((tag.abi != "none", ranks.get(tag.platform, -len(ranks))) for tag in wheel_tags)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +10,15 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError
 from envkit._base.files import delete_tree, file_digest, local_path, write_file
+from envkit._base.locks import Busy, folder_lock
 from envkit._base.progress import Progress, counted
+from envkit._base.redact import redact
 from envkit._base.settings.cache import Cache
 from envkit._base.settings.settings import Settings
 from envkit._model.packages import CondaPackage, Lock
 from envkit._solve.engines.engine import GO_ONLINE, virtual_packages
 from envkit._solve.engines.linked_files import share_conda_records
-from envkit._solve.engines.pip import install_with_pip, needs_own_pip
-from envkit._solve.engines.uv import Uv, install_wheels
+from envkit._solve.engines.pip import install_pip_half
 from envkit._solve.engines.worker import ARRIVED, FELL_BACK, FIRST_LINKED
 from envkit._solve.engines.workers import ask, read_ahead, start_worker, worker_failure
 
@@ -61,10 +61,7 @@ class EmbeddedEngine:
         after_wheels: Callable[[], object] = lambda: None,
     ) -> None:
         with self._python_first(lock, prefix, progress) if lock.conda else contextlib.nullcontext():
-            if needs_own_pip(lock):
-                install_with_pip(lock, prefix, self._settings, progress)
-            else:
-                install_wheels(Uv(self._settings), lock.pip, prefix, progress)
+            install_pip_half(lock, prefix, self._settings, progress)
             after_wheels()
         _complete_records(prefix, lock, specs)
 
@@ -91,8 +88,7 @@ class EmbeddedEngine:
     ) -> Iterator[None]:
         """Install the conda half. The block needs only Python, and runs while CUDA unpacks."""
         _prepare_cache(lock.conda, self._settings)
-        if _is_cache_busy(self._settings.cache):
-            progress.say("Waiting for another build that is using the cache.")
+        _say_if_busy(self._settings.cache, progress)
         sizes = {package.name: package.size for package in (shown or lock).conda}
         what = counted(len(sizes), "conda package")
         has_python = threading.Event()
@@ -157,18 +153,14 @@ def _prepare_cache(packages: Sequence[CondaPackage], settings: Settings) -> None
             raise EnvkitError(f"{folder.name} is not in the cache.", GO_ONLINE)
 
 
-def _is_cache_busy(cache: Cache) -> bool:
-    """Return whether another install holds the cache, for which py-rattler waits silently."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
+def _say_if_busy(cache: Cache, progress: Progress) -> None:
+    """Tell the user if another install holds the cache, for which py-rattler waits silently."""
+    busy = Busy("Waiting for another build that is using the cache.")
     try:
-        with (cache.conda_packages / ".cache.lock").open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        with folder_lock(cache.conda_packages / ".cache.lock", busy, shared=True):
+            pass
+    except Busy:
+        progress.say(busy.message)
 
 
 def _is_damaged(folder: Path) -> bool:
@@ -195,8 +187,16 @@ def _check_hash(package: CondaPackage, archive: Path) -> None:
         )
 
 
-def history_heading(command: str) -> str:
-    return f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==\n# cmd: envkit {command}"
+def history_lines(
+    command: str, removed: Sequence[CondaPackage], added: Sequence[CondaPackage]
+) -> list[str]:
+    """Return an entry for conda's history, up to the lines that give its specs."""
+    lines = [f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==", f"# cmd: envkit {command}"]
+    for sign, packages in (("-", removed), ("+", added)):
+        for package in packages:
+            channel = redact(package.record.get("url") or "").rpartition("/")[0]
+            lines.append(f"{sign}{channel}::{package.stem}")
+    return lines
 
 
 def _complete_records(prefix: Path, lock: Lock, specs: Sequence[str]) -> None:
@@ -204,13 +204,11 @@ def _complete_records(prefix: Path, lock: Lock, specs: Sequence[str]) -> None:
     if not lock.conda:
         return
     share_conda_records(prefix)
-    history = [history_heading("create")]
     for package in lock.conda:
-        history.append(f"+{package.url.rpartition('/')[0]}::{package.stem}")
         if "depends" not in package.record:  # a line of an explicit file says no more than its name
             path = prefix / "conda-meta" / f"{package.stem}.json"
             record = json.loads(path.read_bytes())
             index = Path(record["extracted_package_dir"], "info", "index.json")
             write_file(path, json.dumps(record | json.loads(index.read_bytes()), indent=2))
-    history.append(f"# update specs: {list(specs)!r}")
+    history = [*history_lines("create", (), lock.conda), f"# update specs: {list(specs)!r}"]
     write_file(prefix / "conda-meta" / "history", "\n".join(history) + "\n")

@@ -27,9 +27,7 @@ def share_wheels(prefix: Path, cache: Cache) -> None:
                 continue
             pattern = f"archive-v*/*/{metadata.parent.name}/METADATA"
             archives = [found.parents[1] for found in cache.wheels.glob(pattern)]
-            names = [row[0] for row in record_rows(metadata.with_name("RECORD"))]
-            # METADATA goes last, so that the cache's copy shows whether the work was finished.
-            for name in sorted(names, key=lambda name: name.endswith(".dist-info/METADATA")):
+            for name in _files_of(metadata):
                 _share(site_packages / name, allowed, [archive / name for archive in archives])
 
 
@@ -65,9 +63,7 @@ def detach(prefix: Path, cache: Cache) -> None:
     def linked_files() -> Iterator[Path]:
         for site_packages in {*python_folders(prefix).values(), prefix / "Lib" / "site-packages"}:
             for metadata in filter(is_linked, site_packages.glob("*.dist-info/METADATA")):
-                rows = record_rows(metadata.with_name("RECORD"))
-                # METADATA goes last, so that the next run finishes an interrupted one's work.
-                yield from sorted((site_packages / row[0] for row in rows), key=metadata.__eq__)
+                yield from (site_packages / name for name in _files_of(metadata))
         for journal in (REPAIR_JOURNAL, CHANGE_JOURNAL):  # a rollback would put these back
             yield from prefix.glob(f"{journal}/*/saved/*")
 
@@ -86,6 +82,12 @@ def detach(prefix: Path, cache: Cache) -> None:
 def record_rows(record: Path) -> list[list[str]]:
     """Return the path, hash and size of each file in a distribution's RECORD."""
     return [*filter(None, csv.reader(record.read_text("utf-8", errors="replace").splitlines()))]
+
+
+def _files_of(metadata: Path) -> list[str]:
+    """Return a wheel's files with METADATA last, so that it shows whether the work was finished."""
+    names = (row[0] for row in record_rows(metadata.with_name("RECORD")))
+    return sorted(names, key=lambda name: name == f"{metadata.parent.name}/METADATA")
 
 
 def _allowed_to_others() -> int:

@@ -1,4 +1,4 @@
-"""Installing with the environment's own pip, which reads the user's settings itself."""
+"""Installing a lock's pip half. The environment's own pip reads the user's settings itself."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,16 +17,28 @@ from envkit._formats.origin import record_pinned_hashes
 from envkit._inspect.environment import inspect
 from envkit._model.packages import Lock, PipPackage
 from envkit._solve.engines.engine import failure
-from envkit._solve.engines.uv import OLDEST_UV_PYTHON
+from envkit._solve.engines.uv import OLDEST_UV_PYTHON, Uv, install_wheels
 
 # Settings that would send the packages somewhere else, or stop pip outside a virtual environment.
 PIP_OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PYTHONNOUSERSITE": "1"}
 
 
-def needs_own_pip(lock: Lock, installed_python: Version | None = None) -> bool:
-    """Return whether a lock has pip packages for a Python that uv cannot install into."""
+def install_pip_half(
+    lock: Lock,
+    prefix: Path,
+    settings: Settings,
+    progress: Progress,
+    *,
+    installed_python: Version | None = None,
+    into: Path | None = None,
+) -> None:
+    """Install as `install_wheels` does, or with pip for a Python that uv cannot install into."""
     python = parse_version(lock.version_of("python")) or installed_python
-    return bool(lock.left_to_pip or (lock.pip and python and python < OLDEST_UV_PYTHON))
+    if lock.left_to_pip or (lock.pip and python and python < OLDEST_UV_PYTHON):
+        flags = ["--no-deps", "--ignore-installed", f"--prefix={into}"] if into else []
+        install_with_pip(lock, prefix, settings, progress, flags)
+    else:
+        install_wheels(Uv(settings), lock.pip, prefix, progress, into)
 
 
 def install_with_pip(

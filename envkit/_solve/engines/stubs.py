@@ -43,13 +43,17 @@ def stub_wheels(installed: Iterable[PipPackage], cache: Cache) -> Stubs:
     return Stubs({_write(package, cache.stubs): package for package in known})
 
 
+def extras_in(requirements: Iterable[str]) -> list[str]:
+    """Return the extras that the markers of a package's requirements name."""
+    return sorted({*re.findall(r"""extra == ["']([^"']+)""", " ".join(requirements))})
+
+
 def _write(package: PipPackage, folder: Path) -> str:
     requires = package.requires or ()
-    extras = {*re.findall(r"""extra == ["']([^"']+)""", " ".join(requires))}
     version = Version(str(package.version))
     fields = [
         *("Metadata-Version: 2.1", f"Name: {package.name}", f"Version: {version}"),
-        *(f"Provides-Extra: {extra}" for extra in sorted(extras)),
+        *(f"Provides-Extra: {extra}" for extra in extras_in(requires)),
         *(f"Requires-Dist: {requirement}" for requirement in requires),
     ]
     stem = f"{package.name.replace('-', '_')}-{version}"

@@ -40,6 +40,7 @@ from envkit._solve.engines.build_tools import LEARNT
 from envkit._solve.engines.engine import failure, unsolvable
 from envkit._solve.engines.linked_files import record_rows, share_wheels
 from envkit._solve.engines.resume import ResumedWheels
+from envkit._solve.engines.stubs import extras_in
 
 OLDEST_UV_PYTHON = Version("3.6")
 _SCRIPT_FAILED = re.compile("build backend returned an error|Build failures")
@@ -109,13 +110,12 @@ class Declaration:
     requires_python: str | None = None
 
     def to_toml(self) -> str:
-        extras = re.findall(r"""extra == ["']([^"']+)""", " ".join(self.requirements))
         values = {
             "name": self.name,
             "version": self.version,
             "requires-python": self.requires_python,
         }
-        lists = {"requires-dist": self.requirements, "provides-extra": sorted({*extras})}
+        lists = {"requires-dist": self.requirements, "provides-extra": extras_in(self.requirements)}
         lines = (
             f"{key} = {json.dumps(value)}\n" for key, value in (values | lists).items() if value
         )
@@ -256,8 +256,7 @@ class Uv:
         what, resumed = counted(len(packages), "pip package"), ResumedWheels(prefix, self._settings)
         arguments = [
             *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
-            f"--python={python_of(prefix)}",
-            *([f"--prefix={into}"] if into else []),
+            *_place_arguments(prefix, into),
             *self._index_arguments(),
         ]
         wanted = [package.for_installer for package in packages]
@@ -298,13 +297,21 @@ class Uv:
 
     def source_of(self, package: PipPackage, python: Version, platform: str) -> PipPackage:
         """Return a release with the address of its source, and run none of that."""
+        return self.look_up(
+            package, python, platform, Policy(sources_only=frozenset([package.name]))
+        )
+
+    def look_up(
+        self, package: PipPackage, python: Version, platform: str, policy: Policy = ANY_FILE
+    ) -> PipPackage:
+        """Return a release with the files that the index lists for it, and run none of them."""
         [found] = self.resolve(
             [package.pin],
             constraints=(),
             excluded=(),
             python=python,
             platform=platform,
-            policy=Policy(no_deps=True, sources_only=frozenset([package.name])),
+            policy=replace(policy, no_deps=True),
             declared=[Declaration(package.name)],
         )
         return found
@@ -433,6 +440,10 @@ class Uv:
         }
 
 
+def _place_arguments(prefix: Path, into: Path | None) -> list[str]:
+    return [f"--python={python_of(prefix)}", *([f"--prefix={into}"] if into else [])]
+
+
 def _is_hashed_wheel(package: PipPackage) -> bool:
     is_wheel = package.filename.endswith(".whl") if package.url else not package.source_only
     return is_wheel and bool(package.hashes)
@@ -522,8 +533,7 @@ def install_wheels(
     if to_reinstall := [package for package in packages if package.name in damaged]:
         names = [package.name for package in to_reinstall]
         progress.say(f"Fetching {', '.join(names)} again, in case the cache's copy is damaged...")
-        place = [f"--python={python_of(prefix)}", *([f"--prefix={into}"] if into else [])]
-        uv.run(["pip", "uninstall", *place, *names])
+        uv.run(["pip", "uninstall", *_place_arguments(prefix, into), *names])
         uv.run(["cache", "clean", *names])
         uv.install(to_reinstall, prefix, progress, into)
 
