@@ -1,15 +1,13 @@
 """Copying a Git repository into an environment, so that its package can be editable there."""
 
 import contextlib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from envkit._base.prefix import CHECKOUT_STAMP, CHECKOUTS
 from envkit._base.redact import redact
 from envkit._inspect.checkouts import is_untouched_checkout
-from envkit._solve.sources import Source, fetch_submodules
+from envkit._solve.sources import Source, copy_to_build, scratch_beside
 
 
 @contextlib.contextmanager
@@ -17,10 +15,8 @@ def checked_out(source: Source, name: str, prefix: Path) -> Iterator[Path]:
     """Yield the package's folder, for a build. Each commit has its own, so no edit is replaced."""
     root = prefix / CHECKOUTS / f"{name}-{str(source.digest)[:12]}"
     if not root.exists():
-        root.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
-            copy = shutil.copytree(source.root, Path(scratch, "copy"), symlinks=True)
-            fetch_submodules(source, copy)
+        with scratch_beside(root) as scratch:
+            copy = copy_to_build(source, scratch / "copy").root
             (copy / CHECKOUT_STAMP).write_text(f"{redact(source.url)}\n", "utf-8")
             copy.rename(root)
     was_untouched = is_untouched_checkout(root)

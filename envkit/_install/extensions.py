@@ -36,7 +36,7 @@ from envkit._model.packages import Lock, PipPackage
 from envkit._plan.difference import under_installed_names
 from envkit._solve.engines.pip import PIP_OVERRIDES
 from envkit._solve.engines.uv import Uv
-from envkit._solve.sources import Source, fetch_source, fetch_submodules
+from envkit._solve.sources import Source, copy_to_build, fetch_source, scratch_beside
 
 _FINDS_NOTHING = re.compile(r"(?m)^MAPPING.* = \{\}$")
 _NINJA_STEP = re.compile(r"\s*\[(\d+)/(\d+)\] ")
@@ -175,14 +175,11 @@ class _Build:
 
     def wheel(self, source: Source, folder: Path) -> Path:
         """Build the wheel, and move it into a folder of the cache."""
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        with scratch_beside(folder) as scratch:
             if source.digest:  # the cache's copy stays as it was fetched
-                copy = shutil.copytree(source.root, Path(scratch, "source"), symlinks=True)
-                fetch_submodules(source, copy)
-                source = replace(source, root=copy)
+                source = copy_to_build(source, scratch / "source")
             self.run(["wheel", f"--wheel-dir={scratch}", source.folder])
-            [wheel] = Path(scratch).glob("*.whl")
+            [wheel] = scratch.glob("*.whl")
             folder.mkdir(exist_ok=True)
             return wheel.replace(folder / wheel.name)
 
@@ -258,10 +255,10 @@ def _variables(
     data, own = extension_data(), _manifest_variables(environment)
     is_named_source = package.filename.endswith(".tar.gz")
     must_compile = settings.offline or not uses_vendor_indexes() or is_named_source
-    listed = (own[name] for name in data.architecture_variables if name in own)
-    for_cmake = re.sub(r"\.|\+PTX", "", next(listed, "native"))
+    architectures = {name: own[name] for name in data.architecture_variables if name in own}
+    for_cmake = re.sub(r"\.|\+PTX", "", next(iter(architectures.values()), "native"))
     choices = data.variables_for(package.name, for_cmake, must_compile=must_compile) if own else {}
-    choices |= {name: own[name] for name in data.architecture_variables if name in own}
+    choices |= architectures
     # A variable with such a twin is another environment's, and not the user's own.
     users = {
         name: value for name, value in os.environ.items() if f"_ENVKIT_{name}" not in os.environ

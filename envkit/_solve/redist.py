@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from envkit._base.settings.settings import Settings
 from envkit._base.settings.vendor import mirror_in
 from envkit._model.extensions import extension_data
 from envkit._plan.compilers import NoCompilers
-from envkit._solve.sources import fetch_file
+from envkit._solve.sources import fetch_file, scratch_beside
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,11 @@ def unpack_toolkit(tree: Path, settings: Settings, progress: Progress) -> None:
     """Merge the archives into one new folder, each after its hash has been checked."""
     archives = list_archives(settings)
     sizes = {archive.component: archive.size for archive in archives}
-    tree.parent.mkdir(parents=True, exist_ok=True)
     with progress.fetching("nvcc from NVIDIA's archives", sizes) as arrival:
         for archive in archives:
             path = fetch_file(archive.url, {archive.sha256}, settings)
-            with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
-                unpack_archive(path, part := Path(scratch, "part"))
+            with scratch_beside(tree) as scratch:
+                unpack_archive(path, part := scratch / "part")
                 shutil.copytree(
                     part, tree, symlinks=True, copy_function=shutil.move, dirs_exist_ok=True
                 )

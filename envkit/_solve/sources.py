@@ -3,9 +3,10 @@
 import contextlib
 import hashlib
 import re
+import shutil
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urldefrag, urlsplit
 
@@ -90,14 +91,21 @@ def fetch_unless_cached(url: str, is_current: Callable[[Path], bool], settings: 
 def _download(url: str, path: Path, settings: Settings) -> None:
     from envkit._solve.index.client import AS_STORED, client_for  # slow to import
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     with (
         contextlib.closing(client_for(url, settings.pip)) as client,
-        tempfile.TemporaryDirectory(dir=path.parent) as folder,
+        scratch_beside(path) as folder,
     ):
-        with (partial := Path(folder, "partial")).open("w+b") as file:
+        with (partial := folder / "partial").open("w+b") as file:
             client.download(url, AS_STORED, file)
         partial.replace(path)
+
+
+@contextlib.contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a temporary folder from which one rename brings a file or folder to this path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        yield Path(folder)
 
 
 def _key(text: str) -> str:
@@ -108,9 +116,8 @@ def _cached(digest: str, settings: Settings, fill: Callable[[Path], object]) -> 
     """Return the cache's folder for some contents, which appears only once it is whole."""
     folder = settings.cache.sources / f"{digest}.tree"
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            fill(tree := Path(scratch, "tree"))
+        with scratch_beside(folder) as scratch:
+            fill(tree := scratch / "tree")
             with contextlib.suppress(OSError):  # another run was first
                 tree.rename(folder)
     return folder
@@ -131,9 +138,8 @@ def _checkout(repository: str, revision: str, settings: Settings) -> tuple[str, 
     if settings.offline and not repository.startswith("file:"):
         raise EnvkitError(f"{redact(repository)} is not in the cache.", GO_ONLINE)
 
-    note.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=note.parent) as scratch:
-        (folder := Path(scratch, "tree")).mkdir()
+    with scratch_beside(note) as scratch:
+        (folder := scratch / "tree").mkdir()
         _git(folder, repository, "init", "--quiet")
         fetch = ("fetch", "--quiet", "--no-write-fetch-head")
         try:
@@ -148,10 +154,12 @@ def _checkout(repository: str, revision: str, settings: Settings) -> tuple[str, 
         return commit, _cached(commit, settings, folder.rename)
 
 
-def fetch_submodules(source: Source, copy: Path) -> None:
-    """Check out the submodules in a copy of a repository's source."""
+def copy_to_build(source: Source, copy: Path) -> Source:
+    """Return a copy of a source, in which a repository's submodules are checked out too."""
+    shutil.copytree(source.root, copy, symlinks=True)
     if source.repository and (copy / ".gitmodules").exists():
         _git(copy, source.repository, "submodule", "update", "--quiet", "--init", "--recursive")
+    return replace(source, root=copy)
 
 
 def _git(folder: Path, repository: str, *arguments: str) -> str:
