@@ -47,10 +47,8 @@ def ready_to_compile(solution: Solution, target: Target, solver: Solver) -> Solu
         return solution  # an installed stack has its compilers, or makes do with the user's own
     if not (is_asked or needs or _project_compiles(solution) or had_them):
         return solution
-    if (
-        had_them and solution.is_copy and not stack.recipes
-    ):  # the data lacks this export's framework
-        return solution
+    if had_them and solution.is_copy and not stack.recipes:
+        return solution  # the data lacks this export's framework
     try:
         compilers = stack.compilers or _available_compilers(stack, target, solver)
     except NoCompilers as error:

@@ -21,7 +21,7 @@ from envkit._plan.packages import make_plan, solution_of
 from envkit._plan.select import candidate_stacks
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON, Policy
-from envkit._solve.request import Request, Specs
+from envkit._solve.request import Request, Specs, makers_packages, makers_packages_from_conda
 from envkit._solve.solver import Solver
 from envkit._solve.stack import require_supported
 
@@ -95,9 +95,8 @@ def for_another_platform(original: Solution, target: Target, solver: Solver) -> 
     stack, lock = _stack_for(original.stack, target), original.lock
     require_supported(stack, original.spec, target)
     plan = make_plan(stack, Extras())
-    vendors = filter(None, (release.vendor for release in original.stack.releases))
     # A maker's own wheels are for one platform, so they are asked for again by name.
-    makers = {name for vendor in vendors for name in vendor.packages}
+    makers = {*makers_packages(original.stack.releases)}
     makers |= {wheel.name for wheel in lock.pip if extension_data().is_prebuilt(wheel)}
     by_address = {wheel.name for wheel in lock.pip if wheel.url}
     conda, pip = original.plan.extras.conda, original.plan.extras.pip
@@ -110,7 +109,7 @@ def for_another_platform(original: Solution, target: Target, solver: Solver) -> 
         )
         pip = _beside(stack, (wheel.name for wheel in lock.pip if not wheel.url))
     # Beside conda-forge's build of a framework, its maker's packages were conda's.
-    twins = {*Request.of(original.plan).from_conda}.intersection(lock.conda_by_pip_name)
+    twins = {*makers_packages_from_conda(original.plan)}.intersection(lock.conda_by_pip_name)
     conda = tuple(spec for spec in conda if pip_name(name_of(spec)) not in twins)
     base, again = Request.of(plan), _beside(stack, sorted(by_address & makers | twins))
     versions = (wheel.pin.partition("+")[0] for wheel in lock.pip if wheel.version)

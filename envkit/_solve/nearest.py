@@ -38,7 +38,7 @@ from envkit._plan.select import candidate_stacks
 from envkit._plan.stack import shared_stack
 from envkit._solve.engines.engine import Unsolvable
 from envkit._solve.engines.uv import OLDEST_UV_PYTHON, Policy, SetupScriptError
-from envkit._solve.request import Request, Specs
+from envkit._solve.request import Request, Specs, makers_packages
 from envkit._solve.solver import Solver, with_caps_explained
 from envkit._solve.stack import checked_plan
 
@@ -198,9 +198,8 @@ class NearestSolver:
 
     def _solve(self, request: Request) -> Lock:
         """A maker's index is read only if one of its packages has to come from there."""
-        vendors = [release.vendor for release in request.vendor_builds if release.vendor]
-        if vendors and request.has_vendor_builds:
-            theirs = {name for vendor in vendors for name in vendor.packages}
+        theirs = {*makers_packages(request.vendor_builds)}
+        if theirs and request.has_vendor_builds:
             with contextlib.suppress(Unsolvable):
                 lock = self.solver.solve(replace(request, vendor_builds=()))
                 if theirs.isdisjoint(wheel.name for wheel in lock.without(self.previous.lock).pip):
@@ -256,9 +255,8 @@ class NearestSolver:
         own = spec.limits if spec.moves_stack else Extras()  # or else the plan has them
         conda_limits = (*request.conda.constraints, *own.conda)
         preferred = [] if spec.moves_stack else [package.pin for package in conda]
-        if {*spec.packages.conda} - {
-            *self.previous.spec.packages.conda
-        }:  # which may bring wheels' twins
+        # A further conda package may bring wheels' twins.
+        if {*spec.packages.conda} - {*self.previous.spec.packages.conda}:
             preferred += [
                 conda_spec(wheel.pin) for wheel in pip if wheel.name not in graph.from_conda
             ]
@@ -300,8 +298,7 @@ class NearestSolver:
         """Yield the installed distributions to prefer. Those with `requires` need no index."""
         previous, graph = self.previous, self.previous.graph
         is_new_python = minor_of(plan.stack.python) != previous.stack.python
-        vendors = filter(None, (framework.vendor for framework in graph.frameworks))
-        makers = [name for vendor in vendors for name in vendor.packages]
+        makers = makers_packages(graph.frameworks)
         asked = keys_of(self.spec.packages)
         for package in (*previous.lock.pip, *graph.from_conda.values()):
             owner = graph.owners[package.name]

@@ -13,7 +13,7 @@ from envkit._model.environment import Plan
 from envkit._model.packages import Lock, PipPackage, conda_spec, name_of
 from envkit._model.prebuilt import WheelStack
 from envkit._model.preferences import Preferences
-from envkit._model.releases import Release
+from envkit._model.releases import Framework, Release
 from envkit._plan.prebuilt import wheel_stack
 from envkit._solve.engines.uv import ANY_FILE, Policy
 
@@ -72,13 +72,7 @@ class Request:
             preferences=plan.preferences,
             wheel_stack=wheel_stack(plan.stack),
             vendor_builds=[release for release in releases if release.vendor],
-            # The maker's other packages are compiled against the maker's build of the framework.
-            from_conda=[
-                name
-                for release in releases
-                if release.build.source == "conda-forge" and release.framework.vendor
-                for name in release.framework.vendor.packages
-            ],
+            from_conda=makers_packages_from_conda(plan),
         )
 
     @property
@@ -115,3 +109,17 @@ class Request:
         return replace(
             self, conda=replace(self.conda, constraints=[*self.conda.constraints, *pins])
         )
+
+
+def makers_packages(products: Iterable[Framework | Release]) -> list[str]:
+    """Return the packages that are taken from the own indexes of these products' makers."""
+    return [name for product in products if product.vendor for name in product.vendor.packages]
+
+
+def makers_packages_from_conda(plan: Plan) -> list[str]:
+    """Return the packages that conda must provide, as a maker's wheels suit only its own build."""
+    return makers_packages(
+        release.framework
+        for release in plan.stack.releases
+        if release.build.source == "conda-forge"
+    )

@@ -28,7 +28,7 @@ from envkit._solve.project.candidates import (
 from envkit._solve.project.clashes import avoid_clashes, matching_pins
 from envkit._solve.project.wheels import Resolution, WheelRequest, Wheels, cutoff_exemptions
 from envkit._solve.relax import Choice, Selection, relax
-from envkit._solve.request import Request, Specs
+from envkit._solve.request import Request, Specs, makers_packages_from_conda
 from envkit._solve.solver import CONDA_BUDGET, PIP_BUDGET, Solver, with_caps_explained
 from envkit._solve.stack import cited_frameworks
 
@@ -65,7 +65,7 @@ class Attempt:
         self.plan, self._solver = base, solver
         self._day = cutoff.day if cutoff else None
         self._later_days = [cutoff.fallback.day] if cutoff and cutoff.fallback else []
-        self._tries_conda_alone = not Request.of(base).from_conda
+        self._tries_conda_alone = not makers_packages_from_conda(base)
         self._conda_failures = 0
         self._matching_pins: set[str] | None = None
         stack = base.stack
@@ -150,7 +150,7 @@ class Attempt:
         """Try once to give one module's packages one version. Return whether that can be done."""
         if self._matching_pins is None and (pins := matching_pins(self._candidates, packages)):
             self._matching_pins = pins
-            if self._resolve_at_cutoff() or not self._pip_error():
+            if self._resolve_at_cutoff() or self._wheels.attempt(self._request(), Policy()):
                 return True
             self._matching_pins = set()
         return False
@@ -307,16 +307,9 @@ class Attempt:
             for reason in errors:
                 movable[choice].advance(rejection(reason))
 
-    def _pip_error(self) -> Unsolvable | None:
-        try:
-            self._wheels.resolve(self._request(), Policy())
-        except Unsolvable as error:
-            return error
-        return None
-
     def _relax_conda_pins(self, error: Unsolvable, resolution: Resolution) -> None:
         # Beside conda-forge's build of a framework, its maker's packages are conda's too.
-        makers = Request.of(self.plan).from_conda
+        makers = makers_packages_from_conda(self.plan)
         among = [
             choice
             for choice in self._candidates
@@ -356,7 +349,7 @@ class Attempt:
                 moved = True
         if moved:
             self._solver.progress.say("conda cannot solve for these pins. Trying them from PyPI...")
-            self._tries_conda_alone = not Request.of(self.plan).from_conda
+            self._tries_conda_alone = not makers_packages_from_conda(self.plan)
         return moved
 
     def _named_in(self, error: Unsolvable) -> list[Candidates]:

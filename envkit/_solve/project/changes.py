@@ -80,18 +80,13 @@ def _describe_changes(
 ) -> list[Finding]:
     """Return findings for the pins that were lost or moved, and for the cutoff that applied."""
     repaired = {*map(package_of, repairs)}
-    changes = [
-        _describe_loss(choice, relaxed.lock, is_repaired=choice.entry.key in repaired)
-        for choice in relaxed.candidates
-        if _is_lost(choice, relaxed.lock)
-    ]
+    changes: list[Finding] = []
     kept: dict[str, list[Entry]] = defaultdict(list)
     for choice in relaxed.candidates:
-        if (
-            choice.current
-            and not _is_lost(choice, relaxed.lock)
-            and (how := _describe_move(choice))
-        ):
+        if _is_lost(choice, relaxed.lock):
+            is_repaired = choice.entry.key in repaired
+            changes.append(_describe_loss(choice, relaxed.lock, is_repaired=is_repaired))
+        elif choice.current and (how := _describe_move(choice)):
             kept[how].append(choice.entry)
     changes += [finding("project-changed", "info", how, entries) for how, entries in kept.items()]
     added = [choice.current for choice in relaxed.candidates if choice.current]

@@ -1,8 +1,10 @@
 """Solving a project's stack on the Python that keeps the most of the project."""
 
 import functools
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -39,18 +41,19 @@ def solve_project(spec: Spec, target: Target, stack: Stack, solver: Solver) -> S
     assert project
     cutoff = project_cutoff(bundled_catalog(), next(iter(stack.releases), None), spec.history)
     default = planner(None)
-    stack = default[1].stack
-    solver.anticipate(Request.of(default[1]))
+    stack, request = default[1].stack, Request.of(default[1])
+    solver.anticipate(request)
     frameworks = [release.framework.name for release in stack.releases]
     additions = code.additions(project.code, frameworks) if project.is_to_run else []
     plans: Iterable[tuple[Review, Plan]] = _plans(default, planner, default[0].other_pythons)
     wanted = {
         entry.key for entry in (*default[0].entries, *(addition.entry for addition in additions))
     }
-    if from_conda := wanted.intersection(Request.of(default[1]).from_conda):
+    if from_conda := wanted.intersection(request.from_conda):
         plans = _plans_with_most_of(from_conda, default, planner, solver)
-    with ScratchPythons(solver, stack) as scratch:
-        search = _Search(project, cutoff, solver, Answers(solver, Request.of(default[1])), scratch)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = ScratchPythons(solver, stack, Path(folder))
+        search = _Search(project, cutoff, solver, Answers(solver, request), scratch)
         search.try_each(plans)
         review, attempt = search.best()
         if buildable := attempt.sources_to_try():

@@ -1,6 +1,5 @@
 """Throwaway Pythons, for the setup scripts that must run on the project's own version."""
 
-import tempfile
 from pathlib import Path
 
 from packaging.version import Version
@@ -10,7 +9,7 @@ from envkit._base.host import host_platform
 from envkit._base.prefix import python_of
 from envkit._base.progress import Silent
 from envkit._base.versions import minor_of
-from envkit._model.packages import Lock, PipPackage
+from envkit._model.packages import PipPackage
 from envkit._model.stack import Stack
 from envkit._solve.engines.uv import Uv
 from envkit._solve.hashes import check_source
@@ -25,27 +24,19 @@ MAX_BUILD_SECONDS = 60
 class ScratchPythons:
     """Installs a Python only when it is asked for, as few projects need one."""
 
-    def __init__(self, solver: Solver, stack: Stack) -> None:
-        self._solver, self._stack = solver, stack
-        self._folder = tempfile.TemporaryDirectory()
+    def __init__(self, solver: Solver, stack: Stack, folder: Path) -> None:
+        self._solver, self._stack, self._folder = solver, stack, folder
         self._builds: dict[tuple[str, Version], bool] = {}
-
-    def __enter__(self) -> "ScratchPythons":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._folder.cleanup()
 
     def interpreter(self, python: Version) -> str | None:
         """Return the path of that Python. A virtual environment has only the one it was given."""
         if self._stack.request.venv:
             return self._stack.request.interpreter
         python = minor_of(python)
-        if not (prefix := Path(self._folder.name, str(python))).exists():
+        if not (prefix := self._folder / str(python)).exists():
             specs = Specs(required=[f"python {python}.*"])
             request = Request(platform=host_platform(), python=python, conda=specs)
-            lock: Lock = self._solver.solve(request)
-            self._solver.engine.install(lock, prefix, [], Silent())
+            self._solver.engine.install(self._solver.solve(request), prefix, [], Silent())
         return str(python_of(prefix))
 
     def can_build(self, package: PipPackage, python: Version) -> bool:

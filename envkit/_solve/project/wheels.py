@@ -109,6 +109,12 @@ class Wheels:
                 self.without_wheels |= need_wheels
             policy = replace(policy, wheels_only=policy.wheels_only | need_wheels)
 
+    def attempt(self, request: WheelRequest, policy: Policy) -> Resolution | None:
+        try:
+            return self.resolve(request, policy)
+        except Unsolvable:
+            return None
+
     def resolve_at_cutoff(self, request: WheelRequest, day: date | None) -> Resolution:
         """Return the resolution on that day."""
         return self.resolve(request, self._policy_on(day, request) if day else Policy())
@@ -124,7 +130,7 @@ class Wheels:
             if wheel.uploaded and wheel.version and (wheel.name, Version(wheel.version)) in exact
         ]
         first = max([day, *published])
-        if found := self._attempt(request, self._policy_on(first, request)):
+        if found := self.attempt(request, self._policy_on(first, request)):
             return found
 
         from_index = [wheel for wheel in present.packages if not wheel.url]
@@ -135,7 +141,7 @@ class Wheels:
         def on(ordinal: int) -> Resolution | None:
             policy = self._policy_on(date.fromordinal(ordinal), request)
             exempt, wheels = policy.exempt | undated, frozenset(self._unbuildable)
-            return self._attempt(request, replace(policy, exempt=exempt, wheels_only=wheels))
+            return self.attempt(request, replace(policy, exempt=exempt, wheels_only=wheels))
 
         days = range(first.toordinal(), today.toordinal() + 1)
         if undated and (found := on(days.start)):
@@ -155,15 +161,15 @@ class Wheels:
         stack = replace(plan, extras=Extras(pip=(*plan.recommended, *sorted(tied))))
         # Without its project's limits, this is the same question in every attempt.
         alone = WheelRequest(stack, (), request.from_conda)
-        found = self._attempt(alone, replace(policy, exclude_newer=released))
-        found = found or self._attempt(alone, Policy())
+        found = self.attempt(alone, replace(policy, exclude_newer=released))
+        found = found or self.attempt(alone, Policy())
         needed = (package.name for package in (found.packages if found else ()))
         names = (*needed, *map(name_of, stack.pip_requirements))
         return replace(policy, later=frozenset([*names, *(pin.name for pin in plan.companions)]))
 
     def has_pinned_files(self, request: WheelRequest) -> bool:
         """Return False if the index lists no file for this Python with a hash that is pinned."""
-        if not (self._pins and (resolution := self._attempt(request, Policy()))):
+        if not (self._pins and (resolution := self.attempt(request, Policy()))):
             return True
         covered = ((package, self._pins.covering(package)) for package in resolution.packages)
         return all(
@@ -204,12 +210,6 @@ class Wheels:
     def _exists(self, requirement: str, python: Version, policy: Policy) -> bool:
         alone = replace(self._blank, python=python, pip=Specs(required=(requirement,)))
         return isinstance(self._ask(replace(alone, policy=replace(policy, no_deps=True))), list)
-
-    def _attempt(self, request: WheelRequest, policy: Policy) -> Resolution | None:
-        try:
-            return self.resolve(request, policy)
-        except Unsolvable:
-            return None
 
 
 def cutoff_exemptions(plan: Plan) -> frozenset[str]:
