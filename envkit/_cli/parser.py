@@ -122,14 +122,8 @@ def _create(parser: ArgumentParser) -> None:
 
 def _install(parser: ArgumentParser) -> None:
     _add_packages(parser, "recipes, pip requirements, paths, or conda-forge::NAME")
-    parser.add_argument(
-        "-e",
-        "--editable",
-        type=_not_empty,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a package's folder, to be used in place; repeatable",
+    _add_repeatable(
+        parser, "-e", "--editable", metavar="PATH", text="a package's folder, to be used in place"
     )
     _add_groups(parser, "install this dependency group; in a project, add the packages to it")
     _add_change(parser)
@@ -205,13 +199,11 @@ def _add_groups(parser: ArgumentParser, text: str) -> None:
 
 def _add_optionals(parser: ArgumentParser) -> None:
     _add_groups(parser, "with -f: a dependency group, in place of `dev`; repeatable")
-    parser.add_argument(
+    _add_repeatable(
+        parser,
         "--extra",
-        type=_not_empty,
-        action="append",
-        default=[],
         metavar="NAME",
-        help="with -f: one of the project's extras, as in -f '.[viz]'; repeatable",
+        text="with -f: one of the project's extras, as in -f '.[viz]'",
     )
 
 
@@ -345,7 +337,9 @@ def _verify(parser: ArgumentParser) -> None:
 
 def _toolkit(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="where to make it")
-    _add_folders(parser, "--root", "a tree to search, in place of the usual ones")
+    _add_repeatable(
+        parser, "--root", metavar="DIR", text="a tree to search, in place of the usual ones"
+    )
     parser.add_argument("--cuda", metavar="V", help="which toolkit, if there are several")
     parser.add_argument("--shell", metavar="NAME", help="whose syntax to print; by default, yours")
 
@@ -416,14 +410,7 @@ def _add_machine(parser: ArgumentParser, *, platform: bool = True) -> argparse._
 
 def _add_solving(parser: ArgumentParser, *, creates: bool = True) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("solving")
-    group.add_argument(
-        "-c",
-        "--channel",
-        type=_not_empty,
-        action="append",
-        default=[],
-        help="a further conda channel; repeatable",
-    )
+    _add_repeatable(group, "-c", "--channel", metavar="CHANNEL", text="a further conda channel")
     group.add_argument("--offline", action="store_true", help="use only what is in the caches")
     if creates:
         group.add_argument(
@@ -443,16 +430,20 @@ def _add_allow_unsupported(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_cuda_roots(parser: ArgumentParser) -> None:
-    _add_folders(parser, "--cuda-root", "a further place to search for CUDA libraries")
+    _add_repeatable(
+        parser, "--cuda-root", metavar="DIR", text="a further place to search for CUDA libraries"
+    )
 
 
-def _add_folders(parser: ArgumentParser, flag: str, text: str) -> None:
+def _add_repeatable(
+    parser: argparse._ActionsContainer, *flags: str, metavar: str, text: str
+) -> None:
     parser.add_argument(
-        flag,
+        *flags,
         type=_not_empty,
         action="append",
         default=[],
-        metavar="DIR",
+        metavar=metavar,
         help=f"{text}; repeatable",
     )
 
