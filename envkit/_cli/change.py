@@ -11,8 +11,7 @@ from envkit._base.errors import UsageError
 from envkit._base.files import format_size
 from envkit._base.versions import parse_version
 from envkit._cli import options, output, where
-from envkit._cli.diagnose import print_verification
-from envkit._cli.outcome import check_rows, checks_json, outcome_json, solution_rows
+from envkit._cli.outcome import check_rows, checks_json, outcome_json, print_outcome, solution_rows
 from envkit._formats.pins import pins_file
 from envkit._install.change import Change
 from envkit._install.current import Current
@@ -85,9 +84,7 @@ def change_command(arguments: Namespace) -> int:
         output.print_json(change_json(outcome, kept, dry_run=arguments.dry_run))
     elif arguments.dry_run and outcome.change.packages:
         output.print_findings(outcome.findings)
-        output.print_text(
-            f"{change_text(outcome.change)}\n\nThis was a dry run: nothing was changed."
-        )
+        output.print_dry_run(change_text(outcome.change))
     else:
         _print_result(outcome, kept)
     return int(outcome.failed)
@@ -167,10 +164,7 @@ def _print_result(outcome: Outcome, kept: list[str]) -> None:
     rows += [("Kept", f"{', '.join(kept)}, from plain pip or conda")] if kept else []
     rows += [("Limited", f"by your request for {', '.join(limited)}")] if limited else []
     output.print_text(f"Changed {prefix}" if outcome.changed else "No package has to change.")
-    output.print_rows([*rows, *solution_rows(planned.solution)], indent="  ")
-    if outcome.verification:
-        output.print_text()
-        print_verification(outcome.verification)
+    print_outcome([*rows, *solution_rows(planned.solution)], outcome)
     if outcome.changed and planned.solution.manifest != planned.current.solution.manifest:
         output.print_text("\nIf the environment is active, activate it again.")
 

@@ -14,13 +14,14 @@ from envkit._base.files import expand_user, format_size
 from envkit._base.prefix import bin_of
 from envkit._base.settings.settings import Settings
 from envkit._cli import options, output, where
-from envkit._cli.diagnose import print_verification
 from envkit._cli.outcome import (
     check_rows,
     checks_json,
     extension_builds,
+    kernel_and_test_json,
     outcome_json,
     packages_json,
+    print_outcome,
     repairs_json,
     solution_rows,
 )
@@ -134,9 +135,7 @@ def _print_plan(created: Outcome, caches: Sequence[Path], *, force: bool) -> Non
         [
             ("Download", f"{format_size(lock.size)}{more}, less what is in the cache"),
             ("Environment", f"{prefix} ({if_exists})" if os.path.lexists(prefix) else str(prefix)),
-            ("Pins", str(pins_file(prefix, lock))),
-            *_dated_rows(solution),
-            *solution_rows(solution),
+            *_lock_rows(prefix, solution),
             ("Cache", ", ".join(map(str, caches))),
         ]
     )
@@ -144,33 +143,24 @@ def _print_plan(created: Outcome, caches: Sequence[Path], *, force: bool) -> Non
 
 
 def _print_result(created: Outcome, settings: Settings) -> None:
-    prefix, solution, verification = (
-        created.change.prefix,
-        created.change.solution,
-        created.verification,
-    )
+    prefix, solution = created.change.prefix, created.change.solution
     stack, lock = solution.stack, solution.lock
     fits = {"unknown": "not checked against a GPU", "cpu": "for the CPU, with no CUDA"}
     output.print_text()
     output.print_findings(created.findings)
     output.print_text(f"{'Built' if created.is_whole else 'Installed'} {_summary(solution)}")
-    output.print_rows(
+    print_outcome(
         [
             ("Location", str(prefix)),
-            ("Pins", str(pins_file(prefix, lock))),
-            *_dated_rows(solution),
-            *solution_rows(solution),
+            *_lock_rows(prefix, solution),
             ("Checked", ", ".join(created.checked) or "no CUDA library of the environment's"),
             *check_rows(created),
             ("Fit", fits.get(stack.fit, f"{stack.fit} on {stack.machine}")),
             *([("Kernel", created.kernel)] if created.kernel else []),
         ],
-        indent="  ",
+        created,
     )
-    if verification:
-        output.print_text()
-        print_verification(verification)
-    is_faulty = not created.is_whole or (verification and not verification.ok)
+    is_faulty = not created.is_whole or (created.verification and not created.verification.ok)
     kept = "The environment was kept. " if is_faulty else ""
     output.print_text(f"\n{kept}To use it: {_activation_command(prefix, lock, settings)}")
 
@@ -189,12 +179,13 @@ def _remark(package: PipPackage, solution: Solution) -> str:
     return ", ".join(remarks)
 
 
-def _dated_rows(solution: Solution) -> list[tuple[str, str]]:
-    return [
+def _lock_rows(prefix: Path, solution: Solution) -> list[tuple[str, str]]:
+    dated = [
         ("As of", f"{framework.day} for {framework.name}'s dependencies, unless newer are required")
         for framework in solution.plan.dated
         if framework.day
     ]
+    return [("Pins", str(pins_file(prefix, solution.lock))), *dated, *solution_rows(solution)]
 
 
 def _summary(solution: Solution) -> str:
@@ -218,24 +209,17 @@ def _as_json(created: Outcome, settings: Settings, *, dry_run: bool) -> dict[str
             {"name": package.name, "status": "planned", "log": None} for package in lock.extensions
         ]
         return plan | {"extensions": planned}
-    return (
-        plan
-        | checks_json(created)
-        | {
-            "extensions": [
-                {
-                    "name": build.package.name,
-                    "status": build.status,
-                    "log": build.log and str(build.log),
-                }
-                for build in extension_builds(created)
-            ],
-            "activate": _activation_command(created.change.prefix, lock, settings),
-            "kernel": created.kernel,
-            "test": created.test
-            and {"command": created.test.command, "status": created.test.status},
-        }
-    )
+    built = [
+        {"name": build.package.name, "status": build.status, "log": build.log and str(build.log)}
+        for build in extension_builds(created)
+    ]
+    return {
+        **plan,
+        **checks_json(created),
+        "extensions": built,
+        "activate": _activation_command(created.change.prefix, lock, settings),
+        **kernel_and_test_json(created),
+    }
 
 
 def _activation_command(prefix: Path, lock: Lock, settings: Settings) -> str:

@@ -44,9 +44,9 @@ def _fix(arguments: Namespace) -> int:
     if fixed.plan.is_empty:
         fixed = replace(fixed, findings=[*causes, *fixed.findings])
     if arguments.json:
-        state = {"prefix": str(prefix), "dry_run": arguments.dry_run, "changed": fixed.changed}
         found = output.findings_json(fixed.findings)
-        output.print_json(state | _plan_json(fixed.plan) | {"repairs": [], "findings": found})
+        details = _plan_json(fixed.plan) | {"repairs": [], "findings": found}
+        output.print_state(prefix, details, dry_run=arguments.dry_run, has_change=fixed.changed)
     elif fixed.changed or fixed.plan.is_empty:
         remaining = [finding for finding in fixed.findings if finding.severity != "info"]
         lead = "Done." if fixed.changed else "There is nothing to change."
@@ -58,7 +58,7 @@ def _fix(arguments: Namespace) -> int:
                 f"Activate the environment again. `envkit fix --undo`{times} takes this back."
             )
     else:
-        output.print_text(f"{plan_text(fixed.plan)}\n\nThis was a dry run: nothing was changed.")
+        output.print_dry_run(plan_text(fixed.plan))
     # After a dry run the findings are those that the plan is about, and no failure.
     return int(has_errors(fixed.findings) and not arguments.dry_run)
 
@@ -86,21 +86,17 @@ def _fix_from_log(prefix: Path, arguments: Namespace) -> list[Finding]:
     if cure.causes and not cure.change:
         return cure.causes
     if arguments.json:
-        output.print_json(
-            {
-                "prefix": str(prefix),
-                "dry_run": arguments.dry_run,
-                "changed": bool(cure.change) and not arguments.dry_run,
-                "packages": [*map(asdict, cure.change.packages)] if cure.change else [],
-                "rebuilds": [],
-                "repairs": repairs_json(cure.repairs),
-                "findings": [],
-            }
-        )
+        details = {
+            "packages": [*map(asdict, cure.change.packages)] if cure.change else [],
+            "rebuilds": [],
+            "repairs": repairs_json(cure.repairs),
+            "findings": [],
+        }
+        output.print_state(prefix, details, dry_run=arguments.dry_run, has_change=bool(cure.change))
     elif not cure.change:
         output.print_text(f"{NO_FAULT}, so nothing was changed.")
     elif arguments.dry_run:
-        output.print_text(f"{text_of(cure)}\n\nThis was a dry run: nothing was changed.")
+        output.print_dry_run(text_of(cure))
     else:
         output.print_text("Done. Run your command again. `envkit fix --undo` takes this back.")
     return []
@@ -114,15 +110,11 @@ def _confirm(plan: FixPlan, arguments: Namespace) -> bool:
 def _undo(prefix: Path, arguments: Namespace) -> int:
     undone = undo(prefix, dry_run=arguments.dry_run)
     if arguments.json:
-        output.print_json(
-            {
-                "prefix": str(prefix),
-                "dry_run": arguments.dry_run,
-                "changed": bool(undone) and not arguments.dry_run,
-                "packages": [*map(asdict, undone.record.packages)] if undone else [],
-                "kept": [*map(str, undone.kept)] if undone else [],
-            }
-        )
+        details = {
+            "packages": [*map(asdict, undone.record.packages)] if undone else [],
+            "kept": [*map(str, undone.kept)] if undone else [],
+        }
+        output.print_state(prefix, details, dry_run=arguments.dry_run, has_change=bool(undone))
     elif undone:
         output.print_text(_undo_text(prefix, undone, dry_run=arguments.dry_run))
     else:

@@ -1,13 +1,13 @@
 """What `create` and the change commands both say of a solution, and of the checks on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from envkit._base.progress import counted
 from envkit._base.remedies import Repair
 from envkit._cli import output
-from envkit._cli.diagnose import verification_json
+from envkit._cli.diagnose import print_verification, verification_json
 from envkit._formats.pins import pins_file
 from envkit._model.packages import Lock, PipPackage
 from envkit._model.solution import Solution
@@ -54,6 +54,14 @@ def check_rows(outcome: Outcome) -> list[tuple[str, str]]:
     }
     tried = _titled("Tried", outcome.tried if not outcome.is_whole else ())
     return [*((title, text) for title, text in rows.items() if text), *tried]
+
+
+def print_outcome(rows: Sequence[tuple[str, str]], outcome: Outcome) -> None:
+    """Print the closing lines, and then how the GPU did if it was tried."""
+    output.print_rows(rows, indent="  ")
+    if outcome.verification:
+        output.print_text()
+        print_verification(outcome.verification)
 
 
 def _titled(title: str, lines: Iterable[str]) -> list[tuple[str, str]]:
@@ -110,6 +118,14 @@ def checks_json(outcome: Outcome) -> dict[str, Any]:
             "failed": project.failed,
         },
         "verify": outcome.verification and verification_json(outcome.verification),
+    }
+
+
+def kernel_and_test_json(outcome: Outcome) -> dict[str, Any]:
+    test = outcome.test
+    return {
+        "kernel": outcome.kernel,
+        "test": test and {"command": test.command, "status": test.status},
     }
 
 

@@ -7,7 +7,9 @@ import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from shutil import get_terminal_size
+from typing import Any
 
 from envkit._base.errors import EnvkitError, UsageError
 from envkit._base.findings import Finding
@@ -94,6 +96,16 @@ def confirm(plan: str, what: str, *, as_json: bool, yes: bool) -> None:
         print(redact(plan), file=sys.stderr)
     if not ask("Go ahead?"):
         raise EnvkitError("Nothing was changed.")
+
+
+def print_dry_run(plan: str) -> None:
+    print_text(f"{plan}\n\nThis was a dry run: nothing was changed.")
+
+
+def print_state(prefix: Path, details: dict[str, Any], *, dry_run: bool, has_change: bool) -> None:
+    """Print the JSON of a repair or an undo, which begins with whether anything was changed."""
+    state = {"prefix": str(prefix), "dry_run": dry_run, "changed": has_change and not dry_run}
+    print_json(state | details)
 
 
 def findings_json(findings: Iterable[Finding]) -> list[dict[str, str]]:

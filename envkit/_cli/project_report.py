@@ -8,8 +8,14 @@ from envkit._base.findings import Finding
 from envkit._base.progress import counted
 from envkit._cli import output
 from envkit._cli.change import change_json, package_lines, passed_over
-from envkit._cli.diagnose import print_verification
-from envkit._cli.outcome import check_rows, packages_json, repairs_json, solution_rows
+from envkit._cli.outcome import (
+    check_rows,
+    kernel_and_test_json,
+    packages_json,
+    print_outcome,
+    repairs_json,
+    solution_rows,
+)
 from envkit._cli.recipes import stack_json
 from envkit._model.solution import Solution
 from envkit._operations.team.locking import Relocked
@@ -51,9 +57,7 @@ def synced_json(synced: Synced, *, dry_run: bool) -> dict[str, Any]:
             "machine": synced.machine,
             "files": synced.files,
             "repairs": repairs_json(synced.repairs),
-            "kernel": outcome.kernel,
-            "test": outcome.test
-            and {"command": outcome.test.command, "status": outcome.test.status},
+            **kernel_and_test_json(outcome),
         }
     )
 
@@ -118,10 +122,7 @@ def print_synced(synced: Synced, *, dry_run: bool) -> None:
     }
     listed = [(title, text) for title, text in rows.items() if text]
     listed += [] if synced.relocked.solved else solution_rows(planned.solution)
-    output.print_rows([*listed, *(() if dry_run else check_rows(outcome))], indent="  ")
-    if outcome.verification:
-        output.print_text()
-        print_verification(outcome.verification)
+    print_outcome([*listed, *(() if dry_run else check_rows(outcome))], outcome)
 
 
 def _solutions(relocked: Relocked) -> dict[str, Solution]:

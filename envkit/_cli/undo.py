@@ -22,16 +22,12 @@ def undo_command(arguments: Namespace) -> int:
         undone = undo(prefix, dry_run=arguments.dry_run)
     if arguments.json:
         listed = undone or Undone()
-        output.print_json(
-            {
-                "prefix": str(prefix),
-                "dry_run": arguments.dry_run,
-                "changed": bool(undone) and not arguments.dry_run,
-                "packages": [*map(asdict, listed.packages)],
-                "files": [*map(str, listed.files)],
-                "kept": [*map(str, listed.kept)],
-            }
-        )
+        details = {
+            "packages": [*map(asdict, listed.packages)],
+            "files": [*map(str, listed.files)],
+            "kept": [*map(str, listed.kept)],
+        }
+        output.print_state(prefix, details, dry_run=arguments.dry_run, has_change=bool(undone))
     elif undone:
         _print_undone(undone, file, dry_run=arguments.dry_run)
     else:
