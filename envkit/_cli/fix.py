@@ -38,7 +38,7 @@ def _fix(arguments: Namespace) -> int:
         machine,
         options.search_paths(arguments),
         options.solver_from(arguments),
-        None if arguments.dry_run else lambda plan: _confirm(plan, arguments),
+        None if arguments.dry_run else lambda plan: _confirm(plan_text(plan), arguments),
         with_compilers=arguments.compilers,
     )
     if fixed.plan.is_empty:
@@ -76,13 +76,11 @@ def _fix_from_log(prefix: Path, arguments: Namespace) -> list[Finding]:
         assert cure.change
         return "\n".join([*(repair.message for repair in cure.repairs), change_text(cure.change)])
 
-    def confirm(cure: Cure) -> None:
-        output.confirm(text_of(cure), "the repair", as_json=arguments.json, yes=arguments.yes)
-
     mender = Mender(
         prefix, options.change_target(arguments, prefix), options.solver_from(arguments)
     )
-    cure = mender.cure(read_log(arguments.log, end_of_log), None if arguments.dry_run else confirm)
+    confirm = None if arguments.dry_run else lambda cure: _confirm(text_of(cure), arguments)
+    cure = mender.cure(read_log(arguments.log, end_of_log), confirm)
     if cure.causes and not cure.change:
         return cure.causes
     if arguments.json:
@@ -102,9 +100,8 @@ def _fix_from_log(prefix: Path, arguments: Namespace) -> list[Finding]:
     return []
 
 
-def _confirm(plan: FixPlan, arguments: Namespace) -> bool:
-    output.confirm(plan_text(plan), "the repair", as_json=arguments.json, yes=arguments.yes)
-    return True
+def _confirm(plan: str, arguments: Namespace) -> None:
+    output.confirm(plan, "the repair", as_json=arguments.json, yes=arguments.yes)
 
 
 def _undo(prefix: Path, arguments: Namespace) -> int:

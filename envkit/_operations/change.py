@@ -66,7 +66,7 @@ def change(
                 options.confirm(planned)
             flow = Flow(planned, target, solver, options.checks)
             outcome = make_change(
-                planned, flow, checks_imports=not options.is_decided, keeps=options.can_be_undone
+                flow, checks_imports=not options.is_decided, keeps=options.can_be_undone
             )
             if not outcome.was_taken_back:
                 if options.is_decided:
@@ -126,17 +126,13 @@ def plan_change(
 
 
 def make_change(
-    planned: Change,
-    flow: Flow,
-    *,
-    checks_imports: bool = True,
-    keeps: bool = False,
-    kept_in: Journal | None = None,
+    flow: Flow, *, checks_imports: bool = True, keeps: bool = False, kept_in: Journal | None = None
 ) -> Outcome:
-    """Make a change whole or not at all.
+    """Make a flow's change whole or not at all.
 
     It can be undone if it `keeps` its own journal, or its steps are `kept_in` that of the repairs.
     """
+    planned = flow.planned
     builds, earlier = planned.difference.added.built_last, kept_changes(planned.prefix)
     try:
         with (

@@ -48,11 +48,11 @@ def fix(
     machine: Machine | None,
     search: SearchPaths,
     solver: Solver,
-    confirm: Callable[[FixPlan], bool] | None,
+    confirm: Callable[[FixPlan], None] | None,
     *,
     with_compilers: bool = False,
 ) -> FixResult:
-    """Plan a repair, and carry it out if `confirm` agrees. Without `confirm` it is a dry run."""
+    """Plan a repair, and carry it out unless `confirm` raises. Without one it is a dry run."""
     journal = Journal(prefix)
     if confirm is None and (last := journal.last()) and not last.finished:
         raise EnvkitError(
@@ -62,16 +62,16 @@ def fix(
     with reading(prefix, alone=confirm is not None):
         count = journal.count
         plan = plan_repair(prefix, machine, search, solver, with_compilers=with_compilers)
-        changed = bool(confirm and not plan.is_empty and confirm(plan))
-        failures = []
-        if changed:
+        changed, failures = False, []
+        if confirm and not plan.is_empty:
+            confirm(plan)
             _require_repairable(prefix, plan.change.solution.lock.platform)
             with journals_locked(prefix):
                 if journal.count != count:  # from a machine that does not see the folder's lock
                     raise EnvkitError(
                         f"Another envkit has just changed {prefix}.", "Run the command again."
                     )
-                failures = _repair(plan, journal, solver)
+                changed, failures = True, _repair(plan, journal, solver)
         if confirm:
             remember_failures(prefix)
         findings = [*failures, *doctor(prefix, machine, search).findings]

@@ -95,14 +95,14 @@ class Flow:
 
     def __init__(self, change: Change, target: Target, solver: Solver, checks: Checks) -> None:
         self.outcome = Outcome(change)
-        self._planned, self._target, self._solver, self._checks = change, target, solver, checks
+        self.planned, self._target, self._solver, self._checks = change, target, solver, checks
         self._prefix, self._progress = change.prefix, solver.progress
         self._installed = change.solution
         self._bytecode: Listing | None = None
 
     def install(self, journal: Journal | None) -> None:
         """Install all that needs no build, and test a new stack. Bytecode is compiled meanwhile."""
-        change, cache = self._planned, self._solver.settings.cache
+        change, cache = self.planned, self._solver.settings.cache
         first = change.without({package.key for package in change.difference.added.built_last})
         changed = {package.name for package in change.packages}
         compiling: list[Future[Listing | None]] = []
@@ -150,11 +150,11 @@ class Flow:
     def check_imports(self, *, everything: bool = False) -> None:
         """Import the frameworks, and each package that was asked for and may have been affected."""
         solution, limit = self._installed, self._checks.time_limit
-        if self._checks.imports and (everything or self._planned.packages):
+        if self._checks.imports and (everything or self.planned.packages):
             with self._progress.working("Importing"):
                 modules = self._modules(solution, everything=everything)
                 self.outcome.imports = check_imports(self._prefix, solution, modules, limit)
-            if self._bytecode and not (everything or self._planned.current):
+            if self._bytecode and not (everything or self.planned.current):
                 self._bytecode.add(self.outcome.imports.sources)
 
     def check_project(self) -> None:
@@ -178,7 +178,7 @@ class Flow:
         """Build a package. What it turns out to require is a remedy, so lock and realize again."""
         from envkit._operations.builds import revealed_requirements  # slow to import
 
-        before, planned = self._installed.lock, self._planned.solution.lock
+        before, planned = self._installed.lock, self.planned.solution.lock
         log = self._add(Lock(platform=before.platform, pip=(package,)), journal).log
         # Only now is its name certain.
         [built] = [new for new in self._installed.lock.pip if new not in before.pip] or [package]
@@ -198,7 +198,7 @@ class Flow:
 
     def _add(self, added: Lock, journal: Journal) -> Realized:
         whole = self._installed.lock.updated_by(added.without_extensions())
-        step = self._planned.step(replace(self._installed, lock=whole), added)
+        step = self.planned.step(replace(self._installed, lock=whole), added)
         return self._realize(step, journal)
 
     def _realize(
@@ -218,14 +218,14 @@ class Flow:
                 lead = "As it is locked" if is_locked else "Like the environment that was exported"
                 self._progress.say(f"{lead}, {error.reason}. Try `envkit fix`.")
                 return []
-            if self._planned.current:
+            if self.planned.current:
                 error.message = f"The change was taken back, since after it {error.reason}"
             raise
 
     def _modules(self, solution: Solution, *, everything: bool = False) -> dict[str, str]:
         """A package may break when it changes, or when anything that it needs does."""
-        packages, moved = solution.spec.packages, self._planned.difference.added.by_key.keys()
-        if (current := self._planned.current) and not everything:
+        packages, moved = solution.spec.packages, self.planned.difference.added.by_key.keys()
+        if (current := self.planned.current) and not everything:
             before = keys_of(current.solution.spec.packages)
             at_risk = {
                 key: text

@@ -40,10 +40,9 @@ def fix(prefix: str, arguments: Namespace, confirm: Callable[[str], None]) -> in
     from envkit._operations.fix_plan import FixPlan
     from envkit._solve.solver import Solver
 
-    def confirm_plan(plan: FixPlan) -> bool:
+    def confirm_plan(plan: FixPlan) -> None:
         print(plan_text(plan))
         confirm("Repair the GPU stack?")  # which raises for no
-        return True
 
     # `conda doctor --fix` runs every fixer, and a sound environment needs no hooks of ours.
     findings = doctor(Path(prefix)).findings

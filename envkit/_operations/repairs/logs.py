@@ -21,7 +21,7 @@ from envkit._operations.fix import fix, undo
 from envkit._operations.flow import Checks, Flow, Outcome
 from envkit._operations.repairs.loop import MAX_ROUNDS
 from envkit._operations.repairs.options import Options
-from envkit._operations.repairs.releases import Option, Releases
+from envkit._operations.repairs.releases import Option, Releases, described
 from envkit._operations.verify.imports import causes_in
 from envkit._operations.verify.remember import remember_failures
 from envkit._plan.edit import repairing
@@ -95,7 +95,7 @@ class Mender:
         require_writable(self.prefix)
         confirm(cure)
         flow = Flow(planned, self.target, self.solver, Checks())
-        outcome = make_change(planned, flow, kept_in=Journal(self.prefix))
+        outcome = make_change(flow, kept_in=Journal(self.prefix))
         for finding in outcome.findings if outcome.was_taken_back else ():
             if finding.severity == "error":
                 self.solver.progress.say(f"That was taken back: {finding.message}")
@@ -113,7 +113,7 @@ def run_and_fix(mender: Mender, command: Sequence[str]) -> int:
     steps, has_tried_doctor = journal.count, False
 
     def announce(cure: Cure) -> None:
-        say(f"Repair: {' '.join(repair.message for repair in cure.repairs)}")
+        say(f"Repair: {described(cure.repairs)}")
 
     for rounds_left in range(MAX_ROUNDS, -1, -1):
         status, log = run_watched(prefix, command)
@@ -124,7 +124,7 @@ def run_and_fix(mender: Mender, command: Sequence[str]) -> int:
             cured.append(cure.remedy)
         elif cure.causes and rounds_left and not has_tried_doctor:
             has_tried_doctor = True
-            if not fix(prefix, None, mender.target.search, solver, lambda plan: True).changed:
+            if not fix(prefix, None, mender.target.search, solver, lambda plan: None).changed:
                 break
         else:
             break
@@ -138,5 +138,5 @@ def run_and_fix(mender: Mender, command: Sequence[str]) -> int:
         undo(prefix)
     say("No repair made the command pass, so the environment is as it was.")
     for option in mender.tried:
-        say(f"Tried: {' '.join(repair.message for repair in option)}")
+        say(f"Tried: {described(option)}")
     return status

@@ -17,7 +17,7 @@ from envkit._model.target import Target
 from envkit._operations.change import make_change, plan_change
 from envkit._operations.flow import Checks, Flow, Outcome
 from envkit._operations.repairs.options import Options
-from envkit._operations.repairs.releases import Option, Releases
+from envkit._operations.repairs.releases import Option, Releases, described
 from envkit._plan.repairs import with_repairs
 from envkit._solve.index.pages import Index, open_index
 from envkit._solve.solver import Solver
@@ -120,7 +120,7 @@ class _Loop:
     def _accepted(self, outcome: Outcome, made: _Made, new: _Made) -> Change | None:
         """Return the change for further repairs, if it can be had, is new and is worth its cost."""
         options = [*dict.fromkeys(new.values())]
-        messages = [" ".join(repair.message for repair in option) for option in options]
+        messages = [*map(described, options)]
         try:
             planned = self._planned({**made, **new})
         except EnvkitError:
@@ -156,7 +156,7 @@ class _Loop:
             change = change.without({build.package.key for build in failed})
         flow = Flow(change, self.target, self.solver, self.checks)
         try:
-            outcome = make_change(change, flow, checks_imports=False)
+            outcome = make_change(flow, checks_imports=False)
         except EnvkitError as error:
             self._tried.append(error.message.partition("\n")[0])
             return None

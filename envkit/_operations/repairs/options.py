@@ -1,6 +1,5 @@
 """The ways to meet a remedy, found from the index's own wheels. The least change comes first."""
 
-import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +27,6 @@ from envkit._operations.repairs.releases import (
 from envkit._plan.repairs import FOR_CPU, as_written, package_of
 from envkit._solve.index.names import has_name, uses
 from envkit._solve.index.pages import Link, pythons
-from envkit._solve.index.wheel import open_wheel
 
 _AFTER_EVERY_RELEASE = Version("9999!0")
 
@@ -77,16 +75,14 @@ class Options:
         user = self.releases.owners.get(needed.used_in or "")
         without = self._without_the_use(user, needed)
         if removal and self.releases.current.stack.python > removal.last:
-            ways, holder = [without, _older_python(needed, removal)], "python"
+            ways = [without, _older_python(needed, removal)]
             if removal.backport:
                 ways.insert(0, _backport(needed, removal.backport))
-            yield from self._in_order(ways, moved_first=user, otherwise=holder)
-        elif holder_package := self.releases.holder_of(needed.name):
-            ways = [self._with_the_name(holder_package, needed), without]
-            yield from self._in_order(
-                ways, moved_first=holder_package, otherwise=user.name if user else ""
-            )
-            yield from self._with_another_framework(holder_package, needed)
+            yield from self._in_order(ways, moved_first=user, otherwise="python")
+        elif holder := self.releases.holder_of(needed.name):
+            ways = [self._with_the_name(holder, needed), without]
+            yield from self._in_order(ways, moved_first=holder, otherwise=user.name if user else "")
+            yield from self._with_another_framework(holder, needed)
         elif not self._is_own(needed.name):
             yield from self._providing(needed, user)
             yield from without
@@ -109,19 +105,13 @@ class Options:
         if not self.releases.is_from_index(package):
             return
         python = self.releases.current.stack.python
-        for wheels in (
-            self.releases.wheels(package.name, python),
-            self.releases.wheels(package.name, None),
-        ):
-            if not (
-                found := nearest_wheel(
-                    wheels, package.version, functools.partial(self._has, needed)
-                )
-            ):
+        for_this_python = self.releases.wheels(package.name, python)
+        for wheels in (for_this_python, self.releases.wheels(package.name, None)):
+            if not (found := self._nearest_with(needed, wheels, package.version)):
                 continue
             repair = move_to(package, found.version, f"with {needed}")
             older = [known for known in pythons(self.releases.all_wheels(found)) if known < python]
-            if found.version in self.releases.wheels(package.name, python):
+            if found.version in for_this_python:
                 yield (repair,)
             elif older:
                 yield (
@@ -184,8 +174,7 @@ class Options:
             return  # it does so in a way that reading cannot show
 
         def does_without(link: Link) -> bool:
-            assert self.releases.index
-            with open_wheel(self.releases.index.client, link) as wheel:
+            with self.releases.opened(link) as wheel:
                 source = wheel.read(f"^{re.escape(path)}").decode(errors="replace")
             # An early release that lacks the file lacks what that does, too.
             return bool(source or link.version > user.version) and not uses(source, needed)
@@ -210,7 +199,7 @@ class Options:
                 yield from self._with_the_name(package, needed)
                 continue
             wheels = self.releases.wheels(name, self.releases.current.stack.python)
-            link = nearest_wheel(wheels, _AFTER_EVERY_RELEASE, functools.partial(self._has, needed))
+            link = self._nearest_with(needed, wheels, _AFTER_EVERY_RELEASE)
             if link or (name in known and not wheels):
                 limit = f"<={link.version}" if link and link.version != max(wheels) else ""
                 message = f"Add {name}{limit}, as {user or 'the code'} imports {needed}."
@@ -224,16 +213,21 @@ class Options:
                 )
 
     def _read(self, needed: ProvideName, link: Link) -> str:
-        assert self.releases.index
-        with open_wheel(self.releases.index.client, link) as wheel:
+        with self.releases.opened(link) as wheel:
             return has_name(wheel, needed)
 
-    def _has(self, needed: ProvideName, link: Link) -> bool:
-        answer = self._read(needed, link)
+    def _nearest_with(
+        self, needed: ProvideName, wheels: dict[Version, Link], start: Version
+    ) -> Link | None:
         is_call = needed.keyword or needed.positional
-        return answer == "yes" or (
-            answer == "maybe" and not is_call and self._imports(link, needed)
-        )
+
+        def has_it(link: Link) -> bool:
+            answer = self._read(needed, link)
+            return answer == "yes" or (
+                answer == "maybe" and not is_call and self._imports(link, needed)
+            )
+
+        return nearest_wheel(wheels, start, has_it)
 
     def _imports(self, link: Link, needed: ProvideName) -> bool:
         """Settle a "maybe" with a real import."""

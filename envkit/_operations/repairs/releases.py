@@ -3,6 +3,7 @@
 import functools
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from envkit._operations.verify.imports import Failure, Name, try_imports
 from envkit._solve.engines.uv import Policy, Uv
 from envkit._solve.index.pages import Index, Link
 from envkit._solve.index.releases import MOST_STRIDES, nearest_release, wheels_of
+from envkit._solve.index.wheel import Wheel, open_wheel
 from envkit._solve.solver import Solver
 
 Option = tuple[Repair, ...]  # repairs that only work together
@@ -40,6 +42,10 @@ class Releases:
     def all_wheels(self, link: Link) -> list[Link]:
         assert self.index
         return self.index.releases(link.name, self.current.lock.platform)[link.version]
+
+    def opened(self, link: Link) -> AbstractContextManager[Wheel]:
+        assert self.index
+        return open_wheel(self.index.client, link)
 
     def is_from_index(self, package: InstalledPackage) -> bool:
         """A framework moves only with its whole stack, and a namesake may be a stranger's."""
@@ -89,6 +95,10 @@ class Releases:
                 ]
             owners |= {file: package for file in files if file.endswith(".py") or ".so" in file}
         return owners
+
+
+def described(option: Option) -> str:
+    return " ".join(repair.message for repair in option)
 
 
 def nearest_wheel(

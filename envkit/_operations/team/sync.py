@@ -191,7 +191,7 @@ def _realize(
         from envkit._operations.fix import fix  # slow to import
 
         solver.progress.say("The project has moved, so its environment gets the new path...")
-        fix(prefix, machine, target.search, solver, lambda plan: True)
+        fix(prefix, machine, target.search, solver, lambda plan: None)
     options = ChangeOptions(
         command=call.command,
         confirm=None if call.dry_run else lambda planned: None,
