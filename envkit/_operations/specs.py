@@ -31,7 +31,7 @@ def read_spec(
     target: Target,
     solver: Solver,
     confirm: Confirm,
-    optionals: Optionals = Optionals(),
+    optionals: Optionals,
 ) -> tuple[Spec, Solution | None]:
     """Return the spec, and if the file is an export's, the solution that it has already.
 

@@ -97,7 +97,7 @@ def updating(
     team: TeamProject, words: Sequence[str], python: Version | None
 ) -> tuple[TeamProject, Moves]:
     """Return the project with any new limits, and what is to move within them."""
-    machines = team.locked.machines.values() if team.locked else ()
+    machines = team.locked_machines.values()
     known = {pip_name(package.name) for own in machines for package in own.lock.by_key.values()}
     names = names_in(words)
     known |= {*filter(None, map(framework_named, known))}
@@ -105,14 +105,14 @@ def updating(
         if known and known.isdisjoint((name, framework_named(name))):
             raise UsageError(f"The project has no {name}.", "Add it with `envkit install`.")
     if python:
-        team = team.with_edit(team.file, table.setting(team.file, {"python": str(python)}))
+        team = team.with_settings({"python": str(python)})
     limited = [word for word in words if not is_bare_name(_as_requirement(word).split("::")[-1])]
     moves = Moves(newest=frozenset(names), everything=not (words or python))
     return installing(team, limited), moves
 
 
 def with_compilers(team: TeamProject) -> TeamProject:
-    return team.with_edit(team.file, table.setting(team.file, {"compilers": True}))
+    return team.with_settings({"compilers": True})
 
 
 def with_conda_package(team: TeamProject, spec: str) -> TeamProject:

@@ -18,13 +18,13 @@ from envkit._formats.team import lock_file
 from envkit._formats.team.addresses import made_own
 from envkit._formats.team.find import LOCK_FILE, OWN_FILE, PYPROJECT
 from envkit._formats.team.inputs import inputs_digest, local_files
-from envkit._formats.team.table import listing, read_table
+from envkit._formats.team.table import listing, read_table, setting
 from envkit._install.project_state import FileChange, ProjectState
 from envkit._model.machine import Machine
 from envkit._model.project import Optionals, Project
 from envkit._model.solution import Solution
 from envkit._model.spec import History, Spec
-from envkit._model.team import MachineEntry, ProjectTable, TeamLock
+from envkit._model.team import LockedMachine, MachineEntry, ProjectTable, TeamLock
 from envkit._plan.identify import locked_copy
 from envkit._plan.repairs import with_repairs
 
@@ -57,6 +57,9 @@ class TeamProject:
         path = Path(os.path.abspath(path))
         old = self.texts.get(path, path.read_bytes() if path.exists() else b"")
         return replace(self, pending={**self.pending, path: edited(old, edit)})
+
+    def with_settings(self, values: Mapping[str, object]) -> "TeamProject":
+        return self.with_edit(self.file, setting(self.file, values))
 
     @property
     def texts(self) -> dict[Path, bytes]:
@@ -104,9 +107,13 @@ class TeamProject:
         return None if text is None else lock_file.parse_lock(self.lock_path, text)
 
     @property
+    def locked_machines(self) -> Mapping[str, LockedMachine]:
+        return self.locked.machines if self.locked else {}
+
+    @property
     def machines(self) -> Mapping[str, MachineEntry]:
         """The table's machines. Where it lists none, they are those for which it was locked."""
-        locked = self.locked.machines if self.locked else {}
+        locked = self.locked_machines
         return self.table.machines or {name: machine.entry for name, machine in locked.items()}
 
     @cached_property
@@ -121,7 +128,7 @@ class TeamProject:
 
     @property
     def stale_machines(self) -> list[str]:
-        locked = self.locked.machines if self.locked else {}
+        locked = self.locked_machines
         return [
             name
             for name, entry in self.machines.items()

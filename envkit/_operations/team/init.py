@@ -8,7 +8,6 @@ from pathlib import Path
 from envkit._base.errors import UsageError
 from envkit._formats.project.local_packages import requirement_of
 from envkit._formats.project.read import NothingListed, read_project
-from envkit._formats.team import table
 from envkit._formats.team.find import OWN_FILE, PYPROJECT, project_file_in
 from envkit._inspect.git import history_of
 from envkit._model.catalog import bundled_catalog
@@ -54,7 +53,7 @@ def init(
     python = flags.stack.python and str(flags.stack.python)
     values = {"python": python, "as-of": flags.history.as_of, "test": test}
     given = {key: value for key, value in values.items() if value}
-    team = installing(team.with_edit(team.file, table.setting(team.file, given)), words)
+    team = installing(team.with_settings(given), words)
     name, moves = call.machine or entry.usual_name, Moves()
     if found := _discovered(team, entry, flags, call):
         team, moves = _declaring(team, found), Moves(example=(name, found))
@@ -89,7 +88,7 @@ def _declaring(team: TeamProject, found: Solution) -> TeamProject:
     """Write down the date, and the packages that no list names, as clues no longer count."""
     assert found.spec.project
     if (day := found.plan.cutoff) and day < date.today() - _STILL_CURRENT:
-        team = team.with_edit(team.file, table.setting(team.file, {"as-of": day}))
+        team = team.with_settings({"as-of": day})
     listed = {framework_of(entry) or entry.key for entry in team.project.entries}
     words = [
         f"{release.framework.name}=={release.minor}.*"

@@ -102,7 +102,7 @@ def relock(
     if stale:
         with settings.cache.in_use():
             solved = locker.lock(stale)
-    old = before.machines if before else {}
+    old = team.locked_machines
     locked = {
         name: _as_locked(solved[name], entry, team.inputs, old.get(name), settings)
         if name in solved

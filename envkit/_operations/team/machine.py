@@ -9,8 +9,7 @@ from envkit._plan.machines import best_machine
 
 def chosen_machine(team: TeamProject, call: Invocation) -> Local:
     """Choose the lock's machine: the one that is named, or else the best that this one can run."""
-    assert team.locked
-    machines, here, local = team.locked.machines, call.target.machine, team.state.local
+    machines, here, local = team.locked_machines, call.target.machine, team.state.local
     if call.machine is not None:
         if call.machine not in machines:
             raise UsageError(

@@ -172,8 +172,7 @@ def add_kernel(team: TeamProject, call: Invocation) -> str:
 def _realize(
     team: TeamProject, name: str, call: Invocation, *, is_edit: bool, keeps: bool
 ) -> Outcome:
-    assert team.locked
-    locked, prefix, solver = team.locked.machines[name], team.state.prefix, call.solver
+    locked, prefix, solver = team.locked_machines[name], team.state.prefix, call.solver
     if not call.dry_run:
         require_this_platform(locked.entry.platform)
     is_here = uses_gpus_of(locked, call.target.machine)

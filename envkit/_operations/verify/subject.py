@@ -1,6 +1,7 @@
 """Finding the framework to verify in an environment, and what to expect of it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
@@ -25,7 +26,7 @@ class Subject:
     version: str
     platform: str = field(default_factory=host_platform)
 
-    @property
+    @cached_property
     def recipe(self) -> Recipe | None:
         """The recipe for this version or, failing that, for its minor version."""
         if not (version := parse_version(self.version)):
