@@ -1,6 +1,5 @@
 """An installed environment as the original of an export, and what no export can carry of it."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from envkit._base.errors import EnvkitError
 from envkit._base.prefix import CONSTRAINTS, LAYOUT, PINNED, bin_of
-from envkit._base.text import text_or_empty
+from envkit._base.text import stored_json, text_or_empty
 from envkit._inspect.environment import InstalledEnvironment
 from envkit._inspect.ownership import Ownership
 from envkit._install.current import read_current
@@ -76,9 +75,10 @@ def _warn_of_omissions(environment: InstalledEnvironment, manifest: Manifest, wa
     if manifest.outside_files:
         names = ", ".join(Path(path).name for path in manifest.outside_files)
         warn(f"{names} came from outside the environment. A teammate must run `envkit fix`.")
-    for state in prefix.glob("conda-meta/state"):
-        if names := ", ".join(json.loads(state.read_bytes() or "{}").get("env_vars", ())):
-            warn(f"The variables {names} are not exported, as their values may be secret.")
+    if (state := prefix / "conda-meta/state").exists() and state.stat().st_size:
+        with stored_json(state, if_damaged="Correct or delete it.") as stored:
+            if names := ", ".join(stored.get("env_vars", ())):
+                warn(f"The variables {names} are not exported, as their values may be secret.")
     ownership = Ownership(environment)
     modules = ownership.unpackaged_modules()
     for egg in (path for path in modules if path.suffix == ".egg"):

@@ -344,3 +344,14 @@ def test_what_an_export_of_a_virtual_environment_leaves_behind_is_named(user, ma
     warnings = "\n".join(user.envkit_json("export", "-p", prefix, "-o", "out")["warnings"])
     assert "The variables DATA_DIR, which you added" in warnings
     assert "borrows from its base Python" in warnings
+
+
+def test_damaged_variables_are_named_and_an_empty_file_has_none(user):
+    user.envkit("create", "tf2.9-gpu", "-p", "env")
+    state = user.home / "env/conda-meta/state"
+    for damaged in ('{"env_vars": {', "[]"):
+        state.write_text(damaged)
+        done = user.envkit("export", "-p", "env", "-o", "out", status=1)
+        assert f"{state} is damaged" in done.stderr
+    state.write_text("")
+    user.envkit("export", "-p", "env", "-o", "out")
