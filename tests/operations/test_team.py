@@ -8,6 +8,7 @@ import signal
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 from support.packages import Index
 from support.projects import write_project
 from support.server import serve
@@ -370,3 +371,11 @@ def test_an_edit_that_is_made_during_a_sync_is_not_missed(small):
     small.replace("pyproject.toml", 'python = "3.10"', f'python = "3.10"\n{edit}')
     small.envkit("sync")
     assert small.python("import tiny.v2; print('two')") == "two"
+
+
+def test_a_lock_that_has_lost_its_machines_is_made_again(small):
+    small.envkit("lock")
+    lock = YAML().load(small.read("envkit.lock"))
+    lock["envkit"]["machines"] = {}
+    YAML().dump(lock, small.root / "envkit.lock")
+    assert [*small.result("lock")["machines"]] == ["ci"]

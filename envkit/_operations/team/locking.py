@@ -226,7 +226,8 @@ def _require_no_new_loss(relocked: Relocked, after: TeamLock, named: Collection[
         )
         return set.intersection(*lost)
 
-    lost, known = lost_everywhere(after), lost_everywhere(relocked.before or after)
+    before = relocked.before if relocked.before and relocked.before.machines else after
+    lost, known = lost_everywhere(after), lost_everywhere(before)
     if new := sorted(text for name, text in lost if name in named or (name, text) not in known):
         causes = (
             f"{finding.message}\n{finding.evidence}".rstrip()
