@@ -3,10 +3,12 @@
 import os
 import shutil
 import time
+import zipfile
 
 import pytest
 from support.packages import Index
 from support.server import serve
+from support.sources import publish_sdist, source_files
 
 LAYERED = {
     "layered/__init__.py": b"from . import first\nfrom layered.sub import (\n  second,\n)\n",
@@ -80,6 +82,41 @@ def test_a_wheel_of_the_same_version_does_not_get_the_others_bytecode(user, own_
         user.envkit("create", "tf2.9-gpu", f"layered @ {wheel.as_uri()}", "-p", value)
         script = "import layered; print(layered.second.value)"
         assert user.run(user.home / value / "bin/python", "-c", script).stdout == f"{value}\n"
+
+
+@pytest.mark.parametrize(
+    ("edited", "first_fetches"), [("odd-1.dist-info/METADATA", False), ("odd/__init__.py", True)]
+)
+def test_a_wrong_record_is_not_taken_for_damage_again(
+    user, own_mirror, tmp_path, edited, first_fetches
+):
+    with zipfile.ZipFile(Index(tmp_path / "honest").add("odd", "1")) as honest:
+        members = {name: honest.read(name) for name in honest.namelist()}
+    members[edited] += b"\n"
+    with zipfile.ZipFile(wheel := tmp_path / "odd-1-py3-none-any.whl", "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+    def fetches_again(name):
+        said = user.envkit("create", "-p", name, "--python=3.10", f"odd @ {wheel.as_uri()}").stderr
+        return "Fetching odd again" in said
+
+    assert (fetches_again("first"), fetches_again("second")) == (first_fetches, False)
+    [cached] = tmp_path.glob("cache/*/archive-v*/*/odd/__init__.py")
+    cached.write_text("")
+    assert fetches_again("third")
+    assert user.run("third/bin/python", "-c", "import odd; print(odd.__version__)").stdout == "1\n"
+
+
+def test_a_source_with_a_long_log_is_named_when_it_does_not_build(user, own_mirror):
+    files = source_files("wordy")
+    files["backend.py"] = "print('checking for checksum\\n' * 99); raise SystemExit('no mpi.h')"
+    files["PKG-INFO"] = "Metadata-Version: 2.2\nName: wordy\nVersion: 1\n"
+    publish_sdist(own_mirror.index, "wordy", files)
+    error = user.envkit_json("create", "-p", "env", "--python=3.10", "wordy", status=1)["error"]
+    assert "wordy did not build" in error["message"]
+    assert "no mpi.h" in error["message"]
+    assert "conda-forge::wordy" in error["next_step"]
 
 
 def test_a_recipe_is_solved_once_in_an_hour(user, own_mirror, tmp_path):

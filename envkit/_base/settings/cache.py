@@ -32,7 +32,7 @@ _NAMES = {
     _WHEELS: (
         r"\.lock|(archive|binaries|builds|built-wheels|environments|flat-index|git|interpreter"
         r"|osv|python|sdists|simple|wheels|extensions|sources|vendor|bytecode|locks|stubs"
-        r"|metadata)-v\d+"
+        r"|metadata|misrecorded)-v\d+"
     ),
 }
 
@@ -78,6 +78,11 @@ class Cache:
     def source_metadata(self) -> Path:
         """What the index's sources require, as their setup scripts have told."""
         return self.wheels / "metadata-v1"
+
+    @property
+    def misrecorded(self) -> Path:
+        """Notes of the wheels that were published with a wrong list of their files."""
+        return self.wheels / "misrecorded-v1"
 
     @property
     def extensions(self) -> Path:

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import os
 import re
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -14,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import uv
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envkit._base import processes, toml
@@ -37,8 +34,9 @@ from envkit._model.platforms import platforms
 from envkit._solve.engines import build_gate
 from envkit._solve.engines.build_gate import BuildGate, Withheld
 from envkit._solve.engines.build_tools import LEARNT
+from envkit._solve.engines.damage import accept_as_published, damaged_wheels
 from envkit._solve.engines.engine import failure, unsolvable
-from envkit._solve.engines.linked_files import record_rows, share_wheels
+from envkit._solve.engines.linked_files import share_wheels
 from envkit._solve.engines.resume import ResumedWheels
 from envkit._solve.engines.stubs import extras_in
 
@@ -152,7 +150,7 @@ class Uv:
     """Runs uv with the user's indexes, proxies and certificates."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
 
     def resolve(
         self,
@@ -191,8 +189,8 @@ class Uv:
             *gate.arguments,
         ]
         system: dict[str, str | None] = {}
-        if platform != host_platform() or self._settings.portable:
-            target = platforms()[platform].uv_target_with(self._settings.glibc)
+        if platform != host_platform() or self.settings.portable:
+            target = platforms()[platform].uv_target_with(self.settings.glibc)
             arguments.append(f"--python-platform={target}")
             if platform == "osx-arm64":
                 system["MACOSX_DEPLOYMENT_TARGET"] = platforms()[platform].virtual_packages["__osx"]
@@ -203,13 +201,13 @@ class Uv:
             _CONFIGURATION: "".join([self._caching(), *map(Declaration.to_toml, declared)]),
             "build.txt": "\n".join(for_builds),
             "pylock.toml": _pylock_of(preferences),
-            build_gate.RULES_FILE: gate.rules(self._settings.cache.wheels),
+            build_gate.RULES_FILE: gate.rules(self.settings.cache.wheels),
         }
         if links:
             page = "links.html"
             if redact(links) == links:  # uv's cache knows the wheels by their page, so it is kept
                 name = hashlib.sha256(links.encode()).hexdigest()[:16]
-                write_file(kept := self._settings.cache.vendor_pages / f"{name}.html", links)
+                write_file(kept := self.settings.cache.vendor_pages / f"{name}.html", links)
                 page = kept.as_uri()
             # An option in the file adds to the user's setting, which an argument would replace.
             files["requirements.in"] += f"\n--find-links {page}"
@@ -222,13 +220,13 @@ class Uv:
                 again = self._with_folders_last().run(arguments, files)
                 result = min(usual, again, key=lambda run: (run.status, _lost(preferences, run)))
         was_withheld = _WITHHELD.search(result.stderr)
-        if "No solution found" in result.stderr and not (self._settings.offline or was_withheld):
+        if "No solution found" in result.stderr and not (self.settings.offline or was_withheld):
             raise unsolvable("pip packages", result.error_output)
         if result.status:
             error = failure("resolve the pip packages", result)
             if not (was_withheld or _SCRIPT_FAILED.search(result.stderr)):
                 raise error
-            source = build_gate.withheld_in(result.stderr, self._settings.cache.wheels)
+            source = build_gate.withheld_in(result.stderr, self.settings.cache.wheels)
             if named := _UNBUILT_PACKAGE.search(result.stderr):
                 raise SetupScriptError(error.message, error.next_step, named[1], withheld=source)
             address = _UNBUILT_ADDRESS.search(result.stderr)
@@ -253,7 +251,7 @@ class Uv:
         """Install exact packages. With `into` the files go there, but use the prefix's Python."""
         if not packages:
             return
-        what, resumed = counted(len(packages), "pip package"), ResumedWheels(prefix, self._settings)
+        what, resumed = counted(len(packages), "pip package"), ResumedWheels(prefix, self.settings)
         arguments = [
             *("pip", "install", "--no-deps", "--requirements=requirements.txt"),
             *_place_arguments(prefix, into),
@@ -285,7 +283,7 @@ class Uv:
             unbuilt = name_of(LEARNT.unbuilt_in(result.stderr) or "") if result.status else ""
             is_divided = unbuilt in sizes and len(packages) > 1
             if result.status and not is_divided:
-                raise failure(f"install {what}", result)
+                raise _install_failure(what, result)
         if is_divided:
             for goes_alone in (True, False):
                 part = [package for package in packages if (package.name == unbuilt) == goes_alone]
@@ -293,7 +291,7 @@ class Uv:
             return
         resumed.restore_origins(packages, into or prefix)
         record_pinned_hashes(packages, into or prefix)
-        share_wheels(into or prefix, self._settings.cache)
+        share_wheels(into or prefix, self.settings.cache)
 
     def source_of(self, package: PipPackage, python: Version, platform: str) -> PipPackage:
         """Return a release with the address of its source, and run none of that."""
@@ -377,7 +375,7 @@ class Uv:
                     return child.wait() if is_done else processes.ProcessResult(1, "", "")
 
             # conda's `offline` does not bind pip, but there may well be no network.
-            if self._settings.conda.offline and not (cached := attempt(UV_OFFLINE="1")).status:
+            if self.settings.conda.offline and not (cached := attempt(UV_OFFLINE="1")).status:
                 return cached
             return attempt()
 
@@ -386,7 +384,7 @@ class Uv:
 
         A project takes many resolutions, each of which would otherwise fetch every page again.
         """
-        pip = self._settings.pip
+        pip = self.settings.pip
         if pip.no_index or pip.index_url or uv_settings.default_index():
             return ""
         return (
@@ -396,30 +394,30 @@ class Uv:
 
     @property
     def _folder_indexes(self) -> list[str]:
-        pip = self._settings.pip
+        pip = self.settings.pip
         urls = () if pip.no_index else pip.extra_index_urls
         return [url for url in urls if url.startswith("file:")]
 
     def _with_folders_last(self) -> "Uv":
-        pip, folders = self._settings.pip, self._folder_indexes
+        pip, folders = self.settings.pip, self._folder_indexes
         servers = [url for url in pip.extra_index_urls if url not in folders]
         main = pip.index_url or uv_settings.default_index() or uv_settings.usual_index()
         pip = replace(pip, index_url=folders[-1], extra_index_urls=(*servers, main, *folders[:-1]))
-        return Uv(replace(self._settings, pip=pip))
+        return Uv(replace(self.settings, pip=pip))
 
     def _index_arguments(self) -> list[str]:
         # pip merges its indexes; uv would stop at the first that has a package.
         arguments = ["--index-strategy=unsafe-best-match"]
-        if self._settings.pip.no_index:
+        if self.settings.pip.no_index:
             arguments.append("--no-index")
         return arguments
 
     def _variables(self, scratch: Path) -> dict[str, str]:
         """Return uv's settings as variables, since other users can read its arguments."""
-        pip, link_mode = self._settings.pip, uv_settings.link_mode()
+        pip, link_mode = self.settings.pip, uv_settings.link_mode()
         variables = {
-            "UV_CACHE_DIR": str(self._settings.cache.wheels),
-            "UV_OFFLINE": "1" if self._settings.offline else None,
+            "UV_CACHE_DIR": str(self.settings.cache.wheels),
+            "UV_OFFLINE": "1" if self.settings.offline else None,
             "UV_INDEX_URL": pip.index_url or uv_settings.default_index(),
             # Symbolic links would break when the cache is cleaned.
             "UV_LINK_MODE": None if link_mode == "symlink" else link_mode,
@@ -431,13 +429,24 @@ class Uv:
             # GitHub's API ignores Git's mirrors, and behind a firewall it delays each run by 10 s.
             "UV_NO_GITHUB_FAST_PATH": "1",
         }
-        conda = self._settings.conda
+        conda = self.settings.conda
         proxies = dict.fromkeys(("http", "https"), pip.proxy) if pip.proxy else conda.proxies
         return {
             **{name: value for name, value in variables.items() if value},
             **pip_tls_variables(pip.cert or conda.ca_bundle, scratch),
             **proxy_variables(proxies),
         }
+
+
+def _install_failure(what: str, result: processes.ProcessResult) -> EnvkitError:
+    """Name any source that did not build, whose long log leaves no room for uv's own words."""
+    unbuilt = _UNBUILT_PACKAGE.search(result.stderr)
+    if not (unbuilt and _SCRIPT_FAILED.search(result.stderr)):
+        return failure(f"install {what}", result)
+    return EnvkitError(
+        f"Could not install {what}, as {unbuilt[1]} did not build:\n{result.error_output}",
+        f"Ask for a version that has a wheel for this Python, or add `conda-forge::{unbuilt[1]}`.",
+    )
 
 
 def _place_arguments(prefix: Path, into: Path | None) -> list[str]:
@@ -529,33 +538,12 @@ def install_wheels(
     if not packages:
         return
     uv.install(packages, prefix, progress, into)
-    damaged = _damaged(site_packages_of(into or prefix))
+    site_packages = site_packages_of(into or prefix)
+    damaged = damaged_wheels(site_packages, uv.settings.cache)
     if to_reinstall := [package for package in packages if package.name in damaged]:
         names = [package.name for package in to_reinstall]
         progress.say(f"Fetching {', '.join(names)} again, in case the cache's copy is damaged...")
         uv.run(["pip", "uninstall", *_place_arguments(prefix, into), *names])
         uv.run(["cache", "clean", *names])
         uv.install(to_reinstall, prefix, progress, into)
-
-
-def _damaged(site_packages: Path) -> set[str]:
-    """Return the distributions with a file that is missing, or of another size than recorded."""
-    rows = [
-        (record.parent.name.split("-")[0], row[0], row[2])
-        for record in site_packages.glob("*.dist-info/RECORD")
-        for row in record_rows(record)
-        if len(row) == 3 and row[2].isdecimal() and not row[0].startswith(".")
-    ]
-    owners = Counter(path for _, path, _ in rows)  # some wheels overwrite each other's files
-    return {
-        canonicalize_name(name)
-        for name, path, size in rows
-        if owners[path] == 1 and _file_size(f"{site_packages}/{path}") != int(size)
-    }
-
-
-def _file_size(path: str) -> int | None:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return None
+        accept_as_published(names, site_packages, uv.settings.cache)
