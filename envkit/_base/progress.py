@@ -19,7 +19,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def some_of(items: Sequence[object], most: int, separator: str = ", ") -> str:
+def some_of(items: Sequence[object], most: int = 5, separator: str = ", ") -> str:
     """List the first few items, and say how many more there are."""
     shown, more = separator.join(map(str, items[:most])), len(items) - most
     return f"{shown}{separator.lstrip(',')}and {more:,} more" if more > 0 else shown

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shlex
 import sys
 import textwrap
 from argparse import Namespace
@@ -53,10 +52,9 @@ def check_command(arguments: Namespace) -> int:
 
 
 def _verdict(result: "Review", path: str) -> str:
+    command = f"envkit create -f {output.quoted(path)}"
     if result.framework is None:
-        without = (
-            f"\nTo build it with none: envkit create -f {shlex.quote(path)}" if result.stack else ""
-        )
+        without = f"\nTo build it with none: {command}" if result.stack else ""
         return f"The project's framework is undecided.{without}"
     title = bundled_catalog().frameworks[result.framework].title
     if result.version is None:
@@ -66,7 +64,7 @@ def _verdict(result: "Review", path: str) -> str:
     if result.obstacles:
         return verdict
     how = "with these changes" if result.changes else "as it is"
-    return f"{verdict}\nTo build it {how}: envkit create -f {shlex.quote(path)}"
+    return f"{verdict}\nTo build it {how}: {command}"
 
 
 def explain_command(arguments: Namespace) -> int:

@@ -96,7 +96,7 @@ def _summary(examination: Examination) -> list[tuple[str, str]]:
     python = f"Python {environment.python}" if environment.python else "no Python"
     hooks = f"hooks {examination.activation.hooks}"
     rows = [("Environment", f"{environment.prefix} ({kind}, {python}, {hooks})")]
-    for found in (runtime.installed for runtime in examination.runtimes):
+    for found in examination.gpu_frameworks:
         source = "conda" if found.package.from_conda else "pip"
         rows.append(("Framework", f"{found.release} from {source}, built for CUDA {found.cuda}"))
     rows += [("Framework", f"{found.release}, for the CPU") for found in examination.cpu_frameworks]

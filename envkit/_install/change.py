@@ -68,8 +68,8 @@ class Change:
         lock, added = self.solution.lock, self.difference.added
         return replace(
             self,
-            solution=replace(self.solution, lock=lock.only(lock.by_key.keys() - keys)),
-            difference=replace(self.difference, added=added.only(added.by_key.keys() - keys)),
+            solution=replace(self.solution, lock=lock.excluding(keys)),
+            difference=replace(self.difference, added=added.excluding(keys)),
         )
 
     def hooks(self) -> dict[Path, bytes]:

@@ -11,9 +11,9 @@ from urllib.parse import unquote, urlsplit
 from packaging.version import Version
 
 from envkit._base.errors import EnvkitError
-from envkit._base.versions import parse_version, with_latest_patch
+from envkit._base.versions import parse_version
 from envkit._model.packages import PipPackage
-from envkit._model.platforms import marker_values
+from envkit._model.platforms import markers_for_minor
 
 if TYPE_CHECKING:
     from envkit._model.project import Entry
@@ -59,7 +59,7 @@ class HashPins:
 
     def on(self, platform: str, python: Version) -> "HashPins":
         """Return the pins that hold on a platform and a Python."""
-        values = marker_values(platform, str(with_latest_patch(python)))
+        values = markers_for_minor(platform, python)
         holding = [pin for pin in self.entries if not pin.marker or pin.marker.evaluate(values)]
         # A lock has the files of every system, even of a package that it expects on only one.
         decided = {pin.name for pin in holding}

@@ -311,6 +311,9 @@ class Lock:
         pip = tuple(package for package in self.pip if package.key in keys)
         return replace(self, conda=conda, pip=pip)
 
+    def excluding(self, keys: Iterable[str | None]) -> "Lock":
+        return self.only(self.by_key.keys() - keys)
+
     def updated_by(self, other: "Lock") -> "Lock":
         """Return the lock with another's packages added, in place of any of the same names."""
         conda = {package.name: package for package in (*self.conda, *other.conda)}

@@ -3,7 +3,10 @@
 import functools
 import re
 
+from packaging.version import Version
+
 from envkit._base.files import RECIPES
+from envkit._base.versions import with_latest_patch
 from envkit._model.documents import Record, read_data
 
 DEFAULT_PLATFORM = "linux-64"
@@ -56,6 +59,11 @@ def library_file(name: str, version: str, platform: str) -> str:
     """Return the name under which a CUDA library is loaded, such as `libcublas.so.11`."""
     pattern = platforms()[platform].library_file
     return pattern.format(name=name, version=version, digits=version.replace(".", ""))
+
+
+def markers_for_minor(platform: str, python: Version) -> dict[str, str]:
+    """Return the values of environment markers for the latest patch of a Python."""
+    return marker_values(platform, str(with_latest_patch(python)))
 
 
 def marker_values(platform: str, python: str | None = None, extra: str = "") -> dict[str, str]:

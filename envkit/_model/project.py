@@ -99,6 +99,11 @@ class Entry:
         return self.origin not in ("requirements", "lock")
 
     @property
+    def is_listed_package(self) -> bool:
+        """Whether a list names it, and not only a hint. Python itself is no package."""
+        return not self.is_hint and self.key != "python"
+
+    @property
     def is_suggestion(self) -> bool:
         """Whether it is a hint of a version, which does not ask for the package."""
         return self.is_hint and self.is_constraint
@@ -244,7 +249,7 @@ class Project:
 
     @property
     def lists_packages(self) -> bool:
-        return any(not entry.is_hint and entry.key != "python" for entry in self.entries)
+        return any(entry.is_listed_package for entry in self.entries)
 
     @property
     def dated_files(self) -> list[Path]:

@@ -7,10 +7,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from envkit._base.prefix import CONSTRAINTS, PINNED
-from envkit._base.versions import with_latest_patch
 from envkit._model.environment import Plan
 from envkit._model.packages import Pin, conda_spec
-from envkit._model.platforms import marker_values
+from envkit._model.platforms import markers_for_minor
 from envkit._model.releases import Release
 
 _HEADER = f"# Written by envkit. To lift a limit, delete its line here and in {PINNED}.\n"
@@ -39,7 +38,7 @@ def cap_files(
 
 
 def _upper_bounds(plan: Plan, requires: Iterable[tuple[Release, Requirement]]) -> list[Pin]:
-    values = marker_values(plan.stack.machine.platform, str(with_latest_patch(plan.stack.python)))
+    values = markers_for_minor(plan.stack.machine.platform, plan.stack.python)
     pins = []
     for release, requirement in requires:
         applies = requirement.marker is None or requirement.marker.evaluate(values)

@@ -45,7 +45,7 @@ def difference(
     ]
     old = {package.name: package for package in before.pip if package.name not in outdated}
     moved = {package.name for package in after.pip if not _is_same(old.get(package.name), package)}
-    removed = before.only(before.by_key.keys() - after.by_key.keys())
+    removed = before.excluding(after.by_key)
     # Where pip's package has overwritten conda's, a change to conda's takes the files of both.
     holders = {**{pip_name(name): name for name in for_python}, **holders}
     changing = {package.name for package in (*conda, *removed.conda)}

@@ -20,7 +20,7 @@ def with_requirements(
     solution: Solution, needs: Sequence[Require], solver: Solver, *, cutoff: date | None = None
 ) -> Solution:
     """Return the solution with these met. Other packages' own conflicts are left alone."""
-    lock = solution.lock.only(solution.lock.by_key.keys() - {need.replaces for need in needs})
+    lock = solution.lock.excluding(need.replaces for need in needs)
     solution = replace(solution, lock=lock)
     request = Request(platform=lock.platform, python=solution.stack.python, exclude_newer=cutoff)
     if pip := [need.spec for need in needs if need.source == "pip"]:
@@ -84,7 +84,7 @@ def _wheels(solution: Solution, wanted: Sequence[str], request: Request, solver:
         )
     )
     new = solved.without(Lock(platform=request.platform, pip=tuple(known.values())))
-    return new.only(new.by_key.keys() - (present.keys() - known.keys()))
+    return new.excluding(present.keys() - known.keys())
 
 
 def _is_from_index(package: PipPackage) -> bool:

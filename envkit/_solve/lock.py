@@ -20,7 +20,7 @@ from envkit._plan.prebuilt import choice_notes, weighed_choices
 from envkit._plan.repairs import repaired_plan, requirements_in
 from envkit._plan.select import candidate_stacks
 from envkit._plan.source_build import make_build_plan
-from envkit._plan.stack import other_pythons
+from envkit._plan.stack import is_from_conda, other_pythons
 from envkit._solve.additions import with_requirements
 from envkit._solve.compilers import ready_to_compile
 from envkit._solve.copies import for_another_platform, from_vendor_mirrors, ready_to_export
@@ -150,7 +150,7 @@ class _StackSearch:
                 continue
             new = solution.lock
             if self.previous and self._holds_its_stack:
-                new = new.only(new.by_key.keys() - self.previous.graph.owners.keys())
+                new = new.excluding(self.previous.graph.owners)
             frameworks = self._unconsidered([*arrivals.arrived_frameworks(catalog, stack, new)])
             companions = arrivals.arrived_companions(catalog, stack, new)
             companions -= self.spec.stack.companions
@@ -227,8 +227,8 @@ class _StackSearch:
             if stack.source == "elsewhere" and {"cudatoolkit", "cudnn"} & {*error.packages}:
                 raise Unsolvable(error.message, where_to_get_cuda(stack)) from error
             # A framework often has builds for a new Python before the packages around it do.
-            is_from_conda = any(release.build.source == "conda-forge" for release in stack.releases)
-            if stack.request.python or not (error.lacks_wheel_for_python or is_from_conda):
+            may_help = error.lacks_wheel_for_python or is_from_conda(stack.releases)
+            if stack.request.python or not may_help:
                 raise
             older = (python for python in stack.pythons if python < stack.python)
             for python in other_pythons(stack, older):

@@ -10,10 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from envkit._base.errors import EnvkitError
 from envkit._base.settings.settings import Settings
-from envkit._base.versions import with_latest_patch
 from envkit._model.package_names import INSTALLERS
 from envkit._model.packages import name_of
-from envkit._model.platforms import marker_values
+from envkit._model.platforms import markers_for_minor
 from envkit._solve.index.pages import Index, open_index
 from envkit._solve.request import Request
 
@@ -47,7 +46,7 @@ def _is_from_index(spec: str) -> bool:
 
 def _merged(specs: Iterable[str], request: Request) -> dict[str, Requirement]:
     """Return one requirement for each package, from those whose markers apply."""
-    values = marker_values(request.platform, str(with_latest_patch(request.python)))
+    values = markers_for_minor(request.platform, request.python)
     merged: dict[str, Requirement] = {}
     for requirement in map(Requirement, specs):
         if not requirement.marker or requirement.marker.evaluate(values):

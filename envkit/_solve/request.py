@@ -119,7 +119,5 @@ def makers_packages(products: Iterable[Framework | Release]) -> list[str]:
 def makers_packages_from_conda(plan: Plan) -> list[str]:
     """Return the packages that conda must provide, as a maker's wheels suit only its own build."""
     return makers_packages(
-        release.framework
-        for release in plan.stack.releases
-        if release.build.source == "conda-forge"
+        release.framework for release in plan.stack.releases if release.is_from_conda
     )

@@ -15,7 +15,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envkit._base.errors import UsageError
-from envkit._base.versions import with_latest_patch
 from envkit._formats.project.draft import Draft
 from envkit._formats.project.pyproject import (
     PyprojectReader,
@@ -24,7 +23,7 @@ from envkit._formats.project.pyproject import (
     python_marker,
 )
 from envkit._model.catalog import bundled_catalog
-from envkit._model.platforms import marker_values, platforms
+from envkit._model.platforms import markers_for_minor, platforms
 from envkit._model.project import Entry, Location
 
 _NOWHERE = "python_version < '0'"
@@ -48,7 +47,7 @@ def fork_markers(lock: Path, packages: Sequence[dict[str, Any]]) -> dict[int, st
             f"{key} == {facts.markers[key]!r}" for key in ("sys_platform", "platform_machine")
         ]
         for python in sorted(pythons):
-            values = marker_values(platform, str(with_latest_patch(python)))
+            values = markers_for_minor(platform, python)
             for name, indexes in forked.items():
                 usable = {
                     Version(packages[index]["version"]): index

@@ -40,7 +40,7 @@ class Reading:
     @property
     def has_list(self) -> bool:
         """Whether more than hints name its packages."""
-        return any(entry.key != "python" and not entry.is_hint for entry in self.entries)
+        return any(entry.is_listed_package for entry in self.entries)
 
     @property
     def has_framework(self) -> bool:

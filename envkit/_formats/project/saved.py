@@ -25,7 +25,6 @@ _MODEL = re.compile(
     r"(adapter_)?config(_sentence_transformers)?\.json|(metadata|model.*|.*_model)\.json|.*\.keras"
 )
 _DEEPEST = 3  # as in wandb/run-1/files and runs/first/checkpoint-500
-_PATHS_SHOWN = 5
 
 
 def add_saved_files(reading: Reading) -> None:
@@ -50,7 +49,7 @@ def add_saved_files(reading: Reading) -> None:
     seen = {*reading.files, *taken}
     if unread := [file for file in (*notebooks, *records) if file not in seen]:
         reading.note(
-            f"These may state versions, and are not read: {some_of(unread, _PATHS_SHOWN)}.",
+            f"These may state versions, and are not read: {some_of(unread)}.",
             f"To build for one instead: envkit create -f {shlex.quote(str(unread[0]))}",
             "info",
         )

@@ -11,10 +11,10 @@ from packaging.version import Version
 
 from envkit._base.errors import UsageError
 from envkit._base.findings import Finding, root_cause_first
-from envkit._base.versions import allows_minor, minor_of, with_latest_patch
+from envkit._base.versions import allows_minor, minor_of
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
-from envkit._model.platforms import marker_values
+from envkit._model.platforms import markers_for_minor
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
 from envkit._model.spec import Choice, Spec
@@ -430,7 +430,7 @@ def _variants(
     """Return each distinct list of entries with the Pythons that get it, the newest first."""
     groups: dict[tuple[int, ...], list[Version]] = {}
     for python in sorted(pythons, reverse=True):
-        values = marker_values(platform, str(with_latest_patch(python)))
+        values = markers_for_minor(platform, python)
         indexes = tuple(index for index, entry in enumerate(entries) if _applies(entry, values))
         groups.setdefault(indexes, []).append(python)
     return [([entries[index] for index in key], group) for key, group in groups.items()]

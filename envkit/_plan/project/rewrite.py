@@ -12,7 +12,6 @@ from envkit._base.progress import some_of
 from envkit._model.project import Entry, Project, ProjectSetting, finding
 
 EntryTest = Callable[[Entry], object]
-_PATHS_SHOWN = 5
 
 
 @dataclass
@@ -69,12 +68,11 @@ def report_reading(rewrite: Rewrite, project: Project) -> None:
     if unparsed := project.code.unparsed:
         rewrite.note(
             "These files are very large, or are not Python that envkit can parse, so only their "
-            f"unindented imports are known: {some_of(unparsed, _PATHS_SHOWN)}."
+            f"unindented imports are known: {some_of(unparsed)}."
         )
     if unreadable := project.code.unreadable:
         rewrite.note(
-            "These cannot be read, so any imports in them are unknown: "
-            f"{some_of(unreadable, _PATHS_SHOWN)}.",
+            f"These cannot be read, so any imports in them are unknown: {some_of(unreadable)}.",
             "warning",
             "If they hold code, check their permissions.",
         )

@@ -130,7 +130,7 @@ def _describe_loss(choice: Candidates, lock: Lock, *, is_repaired: bool) -> Find
         fix = "If it has an index of its own, set PIP_EXTRA_INDEX_URL."
     if rejections[-1].code != "package-unavailable":
         fix = ""
-    severity: Severity = "info" if entry.is_hint and entry.is_constraint else "warning"
+    severity: Severity = "info" if entry.is_suggestion else "warning"
     return finding(rejections[-1].code, severity, f"{message} {reasons}", [entry], fix)
 
 
