@@ -1,7 +1,6 @@
 """Child processes that cannot outlive the block that started them."""
 
 import contextlib
-import functools
 import os
 import signal
 import subprocess
@@ -86,13 +85,20 @@ class Child:
                 self._process.kill()
 
 
-def _kill_with_parent() -> Callable[[], object] | None:
+def _kill_with_parent() -> Callable[[], None] | None:
     """After a SIGKILL, an installer must not go on writing to a prefix that the next run clears."""
     if sys.platform != "linux":
         return None
     import ctypes
 
-    return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def in_child() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:  # it was killed since the fork, so no signal will come
+            os._exit(1)
+
+    return in_child
 
 
 @contextlib.contextmanager
