@@ -89,7 +89,9 @@ def test_from_a_lock_through_a_teammates_mirror_to_an_undo(author, changes_mirro
 def test_run_needs_nothing_heavy_and_survives_a_damaged_note(small):
     small.envkit("sync")
     script = "import sys, envkit; envkit.main(['run', 'true']); print(*sys.modules)"
-    loaded = small.user.run(sys.executable, "-c", script, cwd=small.root).stdout.split()
+    unmeasured = {name: "" for name in small.user.env if name.startswith("COVERAGE_")}
+    done = small.user.run(sys.executable, "-c", script, cwd=small.root, env=unmeasured)
+    loaded = done.stdout.split()
     assert not {*loaded} & {"dataclasses", "msgspec", "packaging", "rich", "tempfile"}
     for damaged in ('{"inputs": 5}', '{"inputs": [5]}', '{"machine": ["ci"]}', "[]", "{"):
         (small.root / ".envkit/local.json").write_text(damaged)
