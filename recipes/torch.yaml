@@ -21,6 +21,7 @@ computing: [torch.nn, torch.autograd, torch.no_grad, torch.inference_mode, torch
   pytorch_lightning, lightning, timm, peft]
 recommends: [numpy]  # without which it warns on import
 python2_requires: [future]
+libraries_python: {"1.13": "3.10", "2.5": "3.12"}  # from the wheels of torchvision and torchaudio
 pins_its_cuda: true
 windows_advice: The default build for Windows has no CUDA. `envkit create torch-gpu` takes one from
   PyTorch's own index.

@@ -159,6 +159,8 @@ class Framework(Record, frozen=True, kw_only=True):
     recommends: tuple[str, ...] = ()  # installed with it, wherever they can be had
     python2_requires: tuple[str, ...] = ()  # which it imports there without declaring them
     python2_caps: tuple[str, ...] = ()  # against later releases that its pip takes and cannot use
+    # By minor release, the last Python of its own libraries, where they stop before it does.
+    libraries_python: dict[Version, Version] = field(default_factory=dict)
     incompatible_from: Version | None = None  # code for earlier releases has to be ported
     incidental: bool = False  # it often comes along for the CPU, as another's dependency
     auxiliary: bool = False  # beside another framework it is never the main one
@@ -284,6 +286,11 @@ class Release(Record, frozen=True, kw_only=True):
     def vendor(self) -> VendorIndex | None:
         """The maker's index, if the build is from there."""
         return self.framework.vendor if self.build.source == "vendor" else None
+
+    @property
+    def libraries_python(self) -> Version | None:
+        """The last Python of the framework's own libraries, if the release has later ones."""
+        return self.framework.libraries_python.get(minor_of(self.version))
 
     @property
     def is_from_conda(self) -> bool:

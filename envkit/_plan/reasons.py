@@ -38,8 +38,7 @@ def reasons(stack: Stack) -> list[str]:
     verb = "supports" if compilers else "has wheels for"
     why = {str(release): source for release in stack.releases if (source := _source(release))}
     why[f"Python {stack.python}"] = "; ".join(
-        f"{release} {verb} {', '.join(map(str, release.build.python))}"
-        for release in stack.releases
+        f"{release} {verb} {_pythons_of(release)}" for release in stack.releases
     )
     if compilers:
         why[f"Bazel {compilers.bazel}"] = bazel_reason(stack, compilers)
@@ -65,6 +64,13 @@ def source_title(release: Release) -> str:
     if release.vendor:
         return release.vendor.title
     return "conda-forge" if release.is_from_conda else "PyPI"
+
+
+def _pythons_of(release: Release) -> str:
+    listed, last = ", ".join(map(str, release.build.python)), release.libraries_python
+    if last and last < max(release.build.python):
+        return f"{listed}, but its own libraries have none after {last}"
+    return listed
 
 
 def _source(release: Release) -> str | None:

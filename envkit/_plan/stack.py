@@ -200,7 +200,9 @@ def _choose_python(releases: Sequence[Release], request: StackRequest) -> Versio
     buildable, wanted = common_pythons(releases), request.python
     if wanted is None:
         pool = [python for python in buildable if python in request.installed_pythons] or buildable
-        return max((python for python in pool if python <= NEWEST_DEFAULT_PYTHON), default=pool[0])
+        limits = (release.libraries_python for release in releases)
+        newest = min([NEWEST_DEFAULT_PYTHON, *filter(None, limits)])
+        return max((python for python in pool if python <= newest), default=pool[0])
     lacking = [release for release in releases if minor_of(wanted) not in release.build.python]
     if is_buildable(wanted) and not lacking:
         return wanted

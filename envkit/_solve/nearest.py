@@ -184,6 +184,11 @@ class NearestSolver:
         except Unsolvable as error:
             held = (pin for pin in plan.conda if pin.reason == _HELD and pin.spec in error.message)
             advice = "Check their names, or loosen the versions that you asked for."
+            if error.lacks_wheel_for_python and not self.spec.stack.venv:
+                advice = (
+                    "Ask for other versions, or first move to a Python that they have wheels for, "
+                    "with `envkit update --python X.Y`."
+                )
             cited = replace(plan, caps=(*plan.caps, *held))
             raise with_caps_explained(Unsolvable(error.message, advice), cited) from error
         # conda's own distributions were offered to uv too, and are no packages of pip's.

@@ -383,7 +383,7 @@ def with_caps_explained(error: Unsolvable, plan: Plan) -> Unsolvable:
     cited = [cap for cap in plan.caps if cap.spec in error.message]
     cited += [pin for pin in plan.companions if pin.name in error.packages]
     caps = [f"envkit caps {cap.spec} because {cap.reason}." for cap in cited]
-    return Unsolvable(error.message, "\n".join([*caps, error.next_step]))
+    return Unsolvable(error.message, "\n".join([*dict.fromkeys(caps), error.next_step]))
 
 
 def _relaxing(attempt: _Attempt[_T], specs: Specs, budget: int) -> _T:

@@ -52,6 +52,7 @@ def test_nothing_may_break_the_stack(build):
         ("install", "torch2.5-gpu", 1, "envkit update -p"),
         ("install", "python=3.9", 2, "--python"),
         ("install", "nonesuch", 1, "nonesuch"),
+        ("install", "laggard", 1, "envkit update --python"),
         ("install", "$(id)", 2, "is not a package"),
         ("uninstall", "tensorflow", 1, "what this environment is for"),
         ("uninstall", "cudnn", 1, "part of the GPU stack"),
@@ -60,7 +61,9 @@ def test_nothing_may_break_the_stack(build):
         ("update", "cudatoolkit", 1, "part of the GPU stack"),
         ("update", "pandas", 2, "not installed"),
     ]:
-        assert said in owner.refusal(command, argument, status=status), argument
+        refusal = owner.refusal(command, argument, status=status)
+        assert said in refusal, argument
+        assert "excludes.txt" not in refusal
     assert snapshot(owner.prefix) == before
     assert owner.change("install", "wants-cpu") == {"wants-cpu": (None, "1.0")}
 

@@ -41,6 +41,20 @@ def names(listed):
     return [each["name"] for each in listed]
 
 
+@pytest.mark.parametrize(
+    ("words", "python"),
+    [
+        ("torch1.13-gpu", "3.10"),
+        ("torch2.5-gpu", "3.12"),
+        ("torch2.5-cpu", "3.12"),
+        ("torch2.5-gpu --python 3.13", "3.13"),
+        ("torch2.6-gpu", "3.13"),
+    ],
+)
+def test_the_default_python_leaves_room_for_the_frameworks_own_libraries(ask, words, python):
+    assert ask(f"show {words} --platform linux-64")["stack"]["python"] == python
+
+
 def test_every_minor_is_listed_with_the_contracts_keys(ask):
     listed = ask("list --platform linux-64")
     minors = [f"1.{minor}" for minor in range(16)] + [f"2.{minor}" for minor in range(23)]

@@ -16,6 +16,7 @@ def publish_changes(stacks, root):
     )
     index.add("keras", "2.10.0")
     index.add("tf-keras", "2.18.0")
+    index.add("laggard", "1.0", tag="cp39-cp39-manylinux1_x86_64")
     index.add("plots", "1.0", requires=["pandas<2", "colours"])
     index.add("plots", "2.0", requires=["pandas>=2", "colours"])
     for version in ("1.0", "2.0"):

@@ -181,7 +181,8 @@ class Uv:
             *("pip", "compile", "requirements.in", "--format=pylock.toml"),
             # uv reads its preferences from the output file, and with one `--quiet` prints nothing.
             "--output-file=pylock.toml" if preferences else "--quiet",
-            *("--constraints=constraints.txt", "--excludes=excludes.txt"),
+            "--constraints=constraints.txt",
+            *(["--excludes=excludes.txt"] if excluded else []),  # uv warns of an empty one
             "--build-constraints=build.txt",
             *(f"--python={policy.interpreter or sys.executable}", f"--python-version={python}"),
             *self._index_arguments(),
