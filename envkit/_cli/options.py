@@ -20,13 +20,13 @@ from envkit._model.cards import UnknownCardError, describe_machine, parse_gpu
 from envkit._model.catalog import Catalog, bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.platforms import DEFAULT_PLATFORM, platforms
-from envkit._model.spec import History, Spec
 from envkit._model.stack import StackRequest
 from envkit._model.target import SearchPaths, Target
 
-# `list` and `show` are quick because they import no engine.
+# `list` and `show` are quick because they import no engine, and no parser of requirements.
 if TYPE_CHECKING:
     from envkit._model.project import Optionals
+    from envkit._model.spec import Spec
     from envkit._operations.flow import Checks
     from envkit._solve.solver import Solver
 
@@ -59,7 +59,7 @@ def time_limit_from(arguments: Namespace) -> float | None:
     return seconds
 
 
-def _stack_request(arguments: Namespace) -> StackRequest:
+def stack_request(arguments: Namespace) -> StackRequest:
     """Return the request that `--python`, `--cuda`, `--tested`, `--venv` and `--compilers` make."""
     python, cuda = arguments.python, version_option("--cuda", arguments.cuda, "11.8")
     compilers = getattr(arguments, "compilers", False)
@@ -137,10 +137,12 @@ def words_from(arguments: Namespace) -> list[str]:
     return [] if arguments.recipe is None else [arguments.recipe, *arguments.packages]
 
 
-def spec_from(arguments: Namespace) -> Spec:
+def spec_from(arguments: Namespace) -> "Spec":
     """Return the part of a spec that the flags give."""
+    from envkit._model.spec import History, Spec
+
     return Spec(
-        stack=_stack_request(arguments),
+        stack=stack_request(arguments),
         history=History(as_of=_date_option(getattr(arguments, "as_of", None))),
         channels=tuple(getattr(arguments, "channel", ())),
         allow_unsupported=getattr(arguments, "allow_unsupported", False),

@@ -35,7 +35,7 @@ def list_command(arguments: Namespace) -> int:
 
 def show_command(arguments: Namespace) -> int:
     target = options.target_from(arguments)
-    shown = show(options.words_from(arguments), options.spec_from(arguments), target)
+    shown = show(options.words_from(arguments), options.stack_request(arguments), target)
     stack, machine = shown.stack, target.machine
     if arguments.json:
         output.print_json(stack_json(stack) | {"reasons": reasons(stack) + shown.alternatives})

@@ -36,8 +36,8 @@ from envkit._model.platforms import platforms
 from envkit._model.releases import Framework, Recipe
 from envkit._model.requested import Requested, read_requested
 from envkit._model.solution import Solution
-from envkit._model.spec import Choice, History, Spec
-from envkit._model.stack import Stack, StackRequest
+from envkit._model.spec import History, Spec
+from envkit._model.stack import Choice, Stack, StackRequest
 from envkit._plan.identify import identify
 
 

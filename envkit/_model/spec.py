@@ -10,24 +10,12 @@ from packaging.version import Version
 from envkit._model.hashes import NO_PINS, HashPins
 from envkit._model.packages import Extras
 from envkit._model.preferences import Preferences
-from envkit._model.releases import Framework, Recipe, Release
-from envkit._model.stack import StackRequest
+from envkit._model.releases import Release
+from envkit._model.stack import Choice, StackRequest
 
 if TYPE_CHECKING:
     from envkit._base.remedies import Repair, Require
     from envkit._model.project import Project
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The releases of one framework that would do, the best first."""
-
-    recipes: tuple[Recipe, ...]
-    is_optional: bool = False  # if none can use the GPU, it stays a plain package for the CPU
-
-    @property
-    def framework(self) -> Framework:
-        return self.recipes[0].release.framework
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from envkit._base.versions import minor_of
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.platforms import has_cuda
-from envkit._model.releases import Cap, CudnnBuild, Recipe, Release, Toolkit
+from envkit._model.releases import Cap, CudnnBuild, Framework, Recipe, Release, Toolkit
 
 if TYPE_CHECKING:
     from envkit._model.source_build import BuildRequirements
@@ -23,6 +23,18 @@ Fit = Literal["native", "jit", "unsupported", "unknown", "cpu"]
 CudaSource = Literal["conda", "wheel", "framework", "elsewhere"]
 OLDEST_PYTHON = Version("3.5")  # that envkit chooses by itself
 PYTHON_2 = Version("2.7")  # which is built only for those who ask for it
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The releases of one framework that would do, the best first."""
+
+    recipes: tuple[Recipe, ...]
+    is_optional: bool = False  # if none can use the GPU, it stays a plain package for the CPU
+
+    @property
+    def framework(self) -> Framework:
+        return self.recipes[0].release.framework
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,13 @@
 """`list` and `show`: what the data offers for a machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.version import Version
 
 from envkit._model.catalog import bundled_catalog, is_build_recipe
 from envkit._model.machine import Machine
-from envkit._model.spec import Spec
-from envkit._model.stack import Stack
+from envkit._model.stack import Stack, StackRequest
 from envkit._model.target import Target
 from envkit._plan import select
 
@@ -42,18 +41,21 @@ def list_recipes(
     return RecipeList(loading, is_exact=False)
 
 
-def show(arguments: Sequence[str], flags: Spec, target: Target) -> ShownStack:
+def show(arguments: Sequence[str], request: StackRequest, target: Target) -> ShownStack:
     """Choose the stack for a recipe and any further recipes or packages, without solving it."""
     catalog, machine, recipe = bundled_catalog(), target.machine, arguments[0]
     if is_build_recipe(recipe):
-        from envkit._solve.source_build import source_build_stack  # slow to import
+        # These are slow to import.
+        from envkit._model.spec import Spec
+        from envkit._solve.source_build import source_build_stack
 
-        return ShownStack(source_build_stack(replace(flags, recipe=recipe), target), [])
+        return ShownStack(source_build_stack(Spec(stack=request, recipe=recipe), target), [])
     if arguments[1:] or not (catalog.is_recipe_name(recipe) and recipe.endswith("-gpu")):
-        from envkit._plan.edit import with_arguments  # slow to import
+        from envkit._model.spec import Spec
+        from envkit._plan.edit import with_arguments
 
-        spec = with_arguments(flags, arguments, machine.platform)
+        spec = with_arguments(Spec(stack=request), arguments, machine.platform)
         stack = next(select.candidate_stacks(catalog, spec.frameworks, machine, spec.stack))
     else:
-        stack = select.select_stack(catalog, recipe, machine, flags.stack)
+        stack = select.select_stack(catalog, recipe, machine, request)
     return ShownStack(stack, select.next_steps(catalog, stack) if stack.problems else [])

@@ -17,7 +17,7 @@ from envkit._model.modules import known_modules
 from envkit._model.package_names import NVCC_PACKAGES
 from envkit._model.packages import Extras, name_of, pip_name
 from envkit._model.releases import Framework, Recipe
-from envkit._model.spec import Choice
+from envkit._model.stack import Choice
 from envkit._plan.select import choice_within
 
 _CONDA_EXTRA = re.compile(r"conda(?:-forge)?::(?P<spec>\w[\w.-]*(?:[ =<>!~][\w.*+,|=<>!~ ]*)?)")

@@ -11,8 +11,7 @@ from envkit._base.versions import parse_version
 from envkit._model.catalog import Catalog
 from envkit._model.packages import Lock
 from envkit._model.releases import Framework, component_of
-from envkit._model.spec import Choice
-from envkit._model.stack import Stack
+from envkit._model.stack import Choice, Stack
 from envkit._plan.select import choice_within
 from envkit._plan.sharing import companions_of
 

@@ -21,7 +21,8 @@ from envkit._model.packages import (
 )
 from envkit._model.releases import Framework, Recipe, Release
 from envkit._model.solution import Solution
-from envkit._model.spec import Choice, Spec
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice
 from envkit._plan.arguments import (
     Additions,
     companions_among,

@@ -12,8 +12,8 @@ from envkit._model.extensions import extension_data
 from envkit._model.packages import name_of
 from envkit._model.prebuilt import WheelStack
 from envkit._model.releases import Recipe, Release
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import Stack
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice, Stack
 
 _FURTHEST_BACK = timedelta(days=730)  # beyond this, a build costs less than the old framework
 

@@ -14,8 +14,7 @@ from envkit._base.versions import agree, minor_of
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
 from envkit._model.releases import Framework, Recipe, Release
-from envkit._model.spec import Choice
-from envkit._model.stack import PYTHON_2, Stack, StackRequest
+from envkit._model.stack import PYTHON_2, Choice, Stack, StackRequest
 from envkit._plan.fit import toolkit_warnings
 from envkit._plan.sharing import accepts_cudnn, conflict, same_library_names
 from envkit._plan.stack import choose_stack, shared_stack

@@ -14,8 +14,7 @@ from envkit._model.package_names import COMPILERS
 from envkit._model.packages import Extras, PipPackage, conda_spec, name_of, pip_name
 from envkit._model.releases import Recipe
 from envkit._model.solution import Solution
-from envkit._model.spec import Choice
-from envkit._model.stack import Stack
+from envkit._model.stack import Choice, Stack
 from envkit._model.target import Target
 from envkit._plan.packages import make_plan, solution_of
 from envkit._plan.select import candidate_stacks

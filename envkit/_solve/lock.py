@@ -11,8 +11,8 @@ from envkit._model.environment import Plan
 from envkit._model.packages import Extras, keys_of, name_of
 from envkit._model.releases import Release
 from envkit._model.solution import Solution
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import Stack
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice, Stack
 from envkit._model.target import Target
 from envkit._plan import arrivals
 from envkit._plan.packages import solution_of

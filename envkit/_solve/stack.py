@@ -11,8 +11,8 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.dates import DatedFramework
 from envkit._model.environment import Plan
 from envkit._model.packages import Extras
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import Stack
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice, Stack
 from envkit._model.target import Target
 from envkit._plan.packages import make_plan
 from envkit._plan.select import can_be_forced, choice_within, refusal

@@ -48,6 +48,14 @@ def test_public_interface(capsys):
     assert envkit.main(["nonesuch"]) == 2
 
 
+@pytest.mark.parametrize("words", [["list"], ["show", "tf2.9-gpu"]])
+def test_looking_at_recipes_imports_no_spec_and_no_engine(user, words):
+    script = f"import sys, envkit; envkit.main({words}); print(*sys.modules, file=sys.stderr)"
+    loaded = set(user.run(sys.executable, "-c", script).stderr.split())
+    assert "envkit._plan.select" in loaded
+    assert not loaded & {"envkit._model.spec", "envkit._solve.solver"}
+
+
 def test_help_imports_no_dependency(user):
     script = "import sys, envkit; envkit.main(['--help']); print(*sys.modules, file=sys.stderr)"
     loaded = set(user.run(sys.executable, "-c", script).stderr.split())

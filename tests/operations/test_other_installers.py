@@ -15,8 +15,7 @@ from envkit._formats.pinned import without_own_comments
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Machine
 from envkit._model.packages import Extras
-from envkit._model.spec import Choice
-from envkit._model.stack import StackRequest
+from envkit._model.stack import Choice, StackRequest
 from envkit._plan.caps import cap_files
 from envkit._plan.packages import make_plan
 from envkit._plan.select import candidate_stacks

@@ -15,8 +15,8 @@ from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
 from envkit._model.packages import Extras
 from envkit._model.releases import stem_of
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import StackRequest
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice, StackRequest
 from envkit._plan.arguments import companions_among, parse_additions
 from envkit._plan.packages import make_plan
 from envkit._plan.project.review import review

@@ -11,7 +11,8 @@ from support.projects import write_project
 from envkit._formats.project.read import read_project
 from envkit._model.catalog import bundled_catalog
 from envkit._model.machine import Gpu, Machine
-from envkit._model.spec import Choice, History, Spec
+from envkit._model.spec import History, Spec
+from envkit._model.stack import Choice
 from envkit._plan.project.review import review
 
 TRAINS = {

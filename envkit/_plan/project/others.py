@@ -10,7 +10,7 @@ from packaging.version import Version
 from envkit._base.versions import bound_of, without_local
 from envkit._model.catalog import Catalog
 from envkit._model.releases import Framework, Recipe, Release
-from envkit._model.spec import Choice
+from envkit._model.stack import Choice
 from envkit._plan.project.code import Reliance, reliance_on
 from envkit._plan.project.cutoff import project_cutoff
 from envkit._plan.project.frameworks import is_deliberate, suits

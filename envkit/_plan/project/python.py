@@ -10,8 +10,7 @@ from packaging.version import Version
 from envkit._base.errors import UsageError
 from envkit._model.catalog import Catalog
 from envkit._model.machine import Machine
-from envkit._model.spec import Choice
-from envkit._model.stack import OLDEST_PYTHON, PYTHON_2, Stack, StackRequest
+from envkit._model.stack import OLDEST_PYTHON, PYTHON_2, Choice, Stack, StackRequest
 from envkit._plan.select import candidate_stacks
 
 

@@ -17,8 +17,8 @@ from envkit._model.machine import Machine
 from envkit._model.platforms import markers_for_minor
 from envkit._model.project import Entry, Project, finding
 from envkit._model.releases import Recipe
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import OLDEST_PYTHON, Stack, StackRequest
+from envkit._model.spec import Spec
+from envkit._model.stack import OLDEST_PYTHON, Choice, Stack, StackRequest
 from envkit._plan import fit
 from envkit._plan.project import compatibility
 from envkit._plan.project.code import additions

@@ -15,8 +15,8 @@ from envkit._model.machine import Machine
 from envkit._model.packages import name_of
 from envkit._model.platforms import DEFAULT_PLATFORM, has_cuda
 from envkit._model.releases import Release
-from envkit._model.spec import Choice, Spec
-from envkit._model.stack import Stack
+from envkit._model.spec import Spec
+from envkit._model.stack import Choice, Stack
 from envkit._model.target import Target
 from envkit._plan.compilers import NoCompilers, choose_compilers
 from envkit._plan.project.extensions import is_known_extension, leave_out_extensions
