@@ -50,13 +50,11 @@ def test_public_interface(capsys):
 
 @pytest.mark.parametrize("words", [["list"], ["show", "tf2.9-gpu"]])
 def test_looking_at_recipes_imports_no_spec_and_no_engine(user, words):
-    script = f"import sys, envkit; envkit.main({words}); print(*sys.modules, file=sys.stderr)"
-    loaded = set(user.run(sys.executable, "-c", script).stderr.split())
+    loaded = user.modules_loaded_by(*words)
     assert "envkit._plan.select" in loaded
     assert not loaded & {"envkit._model.spec", "envkit._solve.solver"}
 
 
 def test_help_imports_no_dependency(user):
-    script = "import sys, envkit; envkit.main(['--help']); print(*sys.modules, file=sys.stderr)"
-    loaded = set(user.run(sys.executable, "-c", script).stderr.split())
+    loaded = user.modules_loaded_by("--help")
     assert not loaded & {"rich", "ruamel.yaml", "packaging", "rattler", "requests", "pynvml"}

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 
 import pytest
 from ruamel.yaml import YAML
@@ -88,11 +87,8 @@ def test_from_a_lock_through_a_teammates_mirror_to_an_undo(author, changes_mirro
 
 def test_run_needs_nothing_heavy_and_survives_a_damaged_note(small):
     small.envkit("sync")
-    script = "import sys, envkit; envkit.main(['run', 'true']); print(*sys.modules)"
-    unmeasured = {name: "" for name in small.user.env if name.startswith("COVERAGE_")}
-    done = small.user.run(sys.executable, "-c", script, cwd=small.root, env=unmeasured)
-    loaded = done.stdout.split()
-    assert not {*loaded} & {"dataclasses", "msgspec", "packaging", "rich", "tempfile"}
+    loaded = small.user.modules_loaded_by("run", "true", cwd=small.root)
+    assert not loaded & {"dataclasses", "msgspec", "packaging", "rich", "tempfile"}
     for damaged in ('{"inputs": 5}', '{"inputs": [5]}', '{"machine": ["ci"]}', "[]", "{"):
         (small.root / ".envkit/local.json").write_text(damaged)
         assert small.python("import tiny; print('runs')") == "runs"

@@ -86,6 +86,13 @@ class User:
     def envkit_json(self, *arguments, **options):
         return json.loads(self.envkit(*arguments, "--json", **options).stdout)
 
+    def modules_loaded_by(self, *arguments, **options):
+        """What a command imports. Coverage is off, since it has imports of its own."""
+        script = "import sys, envkit; envkit.main(sys.argv[1:]); print(*sys.modules)"
+        unmeasured = {name: "" for name in self.env if name.startswith("COVERAGE_")}
+        done = self.run(sys.executable, "-c", script, *arguments, env=unmeasured, **options)
+        return set(done.stdout.splitlines()[-1].split())
+
     def start_envkit(self, *arguments, env=None, ignoring=()):
         def set_signals():
             # These would be inherited: a background job ignores Ctrl-C, and nohup a hang-up.
